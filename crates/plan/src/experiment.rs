@@ -1,0 +1,79 @@
+//! The one type that every reader gives.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use crate::axis::Axis;
+use crate::problem::Problem;
+use crate::recipe::Recipe;
+use crate::seeds::Seeds;
+use crate::source::{Position, Source};
+use crate::value::{Key, Params};
+
+/// A named family of runs: `params`, crossed with `cases`, `grid` and `seeds`.
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    pub name: String,
+    /// Its `cwd` is still as the user wrote it.
+    pub recipe: Recipe,
+    pub params: Params,
+    pub cases: Vec<Params>,
+    pub grid: IndexMap<Key, Axis>,
+    pub seeds: Option<Seeds>,
+    pub inputs: Vec<String>,
+    /// Whether equal runs are meant as repeats, as in a command list, or are a mistake.
+    pub allows_repeats: bool,
+    pub origin: Option<(Rc<Source>, Position)>,
+}
+
+impl Experiment {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            recipe: Recipe { seed_as: Some("seed".into()), ..Recipe::default() },
+            params: Params::new(),
+            cases: Vec::new(),
+            grid: IndexMap::new(),
+            seeds: None,
+            inputs: Vec::new(),
+            allows_repeats: false,
+            origin: None,
+        }
+    }
+
+    pub fn run_count(&self) -> usize {
+        let factors = [self.cases.len().max(1), self.seeds.as_ref().map_or(1, Seeds::count)];
+        self.grid.values().map(Axis::count).chain(factors).fold(1, usize::saturating_mul)
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.params.contains_key(key)
+            || self.grid.contains_key(key)
+            || self.cases.iter().any(|case| case.contains_key(key))
+    }
+
+    /// Takes `key` out of the grid and the cases, so that another value for it counts.
+    pub fn stop_varying(&mut self, key: &str) {
+        self.grid.shift_remove(key);
+        if self.cases.iter().any(|case| case.contains_key(key)) {
+            let mut distinct = Vec::new();
+            for mut case in std::mem::take(&mut self.cases) {
+                case.shift_remove(key);
+                if !distinct.contains(&case) {
+                    distinct.push(case);
+                }
+            }
+            self.cases = distinct;
+        }
+    }
+
+    /// Points a problem at the first thing it quotes that stands in the file, or else at the
+    /// experiment's start.
+    pub fn locate(&self, problem: Problem) -> Problem {
+        let Some((source, start)) = &self.origin else { return problem };
+        let mut quoted = problem.message.split('`').skip(1).step_by(2);
+        let position = quoted.find_map(|quote| source.find(quote, *start));
+        problem.at(source.place(position.unwrap_or(*start)))
+    }
+}

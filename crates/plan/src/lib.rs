@@ -1,0 +1,38 @@
+//! Sweep files and flags in, runs out.
+//!
+//! A reader for each format gives [`Experiment`]s, [`Overrides`] apply the flags, and [`plan`]
+//! expands them into [`Run`]s, each of which can [render](Run::render) its command line.
+
+mod axis;
+mod expand;
+mod experiment;
+mod identity;
+mod inputs;
+mod lint;
+mod overrides;
+mod placeholder;
+mod problem;
+mod read;
+mod recipe;
+mod render;
+mod run;
+mod seeds;
+mod shell;
+mod source;
+pub mod units;
+mod value;
+pub mod yaml;
+
+pub use axis::Axis;
+pub use expand::{MAX_RUNS, Plan, Request, plan};
+pub use inputs::matches as glob;
+pub use lint::compile as regex;
+pub use overrides::{Overrides, parse_assignment, parse_axis};
+pub use problem::{Place, Problem, nearest};
+pub use recipe::{Command, Recipe, Style};
+pub use render::{Invocation, Setting};
+pub use run::{Run, RunId};
+pub use seeds::Seeds;
+pub use shell::{first_program, is_plain as is_plain_word, rough_words};
+pub use source::Source;
+pub use value::{Key, Params, Value};

@@ -1,0 +1,136 @@
+//! Checks on a whole experiment, once the flags have been applied to it.
+
+use std::path::Path;
+
+use crate::experiment::Experiment;
+use crate::problem::Problem;
+use crate::recipe::{Command, Recipe};
+use crate::shell;
+
+const MAX_RANKS: u32 = 4096;
+
+pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+    let recipe = &experiment.recipe;
+    let words = recipe.command.words();
+    check_command(experiment, &words)?;
+    check_ranks(recipe, &words)?;
+    if let Some(key) = recipe.hidden.iter().find(|key| !is_parameter(experiment, key)) {
+        let keys = experiment.params.keys().chain(experiment.grid.keys()).map(|key| &**key);
+        return Err(Problem::unknown("hidden parameter", key, keys));
+    }
+    if let Some(pattern) = &recipe.fail_on {
+        compile(pattern)?;
+    }
+    for pattern in &recipe.expect {
+        glob::Pattern::new(pattern).map_err(|error| crate::inputs::bad_glob(pattern, &error))?;
+    }
+    warnings.extend(deepspeed(&words).into_iter().map(|warning| experiment.locate(warning)));
+    Ok(())
+}
+
+fn is_parameter(experiment: &Experiment, key: &str) -> bool {
+    let recipe = &experiment.recipe;
+    experiment.has_key(key)
+        || recipe.resume.contains_key(key)
+        || recipe.seed_as.as_deref() == Some(key)
+}
+
+/// Compiles a user's regular expression, in which `^` and `$` are the ends of a line.
+pub fn compile(pattern: &str) -> Result<regex::bytes::Regex, Problem> {
+    regex::bytes::RegexBuilder::new(pattern).multi_line(true).build().map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Problem::new(
+            format!("`{pattern}` is not a regular expression: {cause}"),
+            "put a backslash before a literal ( [ or {; look-around is not supported",
+        )
+    })
+}
+
+fn check_command(experiment: &Experiment, words: &[String]) -> Result<(), Problem> {
+    if experiment.name.trim().is_empty() {
+        return Err(Problem::new("the experiment's name is empty", "give it a `name`"));
+    }
+    let Some(first) = words.first() else {
+        return Err(Problem::new(
+            format!("experiment {} has no command", experiment.name),
+            "add `command: python train.py`, or give one after `--`",
+        ));
+    };
+    if matches!(experiment.recipe.command, Command::Words(_)) && shell::is_assignment(first) {
+        return Err(Problem::new(
+            format!("`{first}` sets a variable, and the command runs without a shell"),
+            "put it under `env:`, or add `shell: true`",
+        ));
+    }
+    Ok(())
+}
+
+fn check_ranks(recipe: &Recipe, words: &[String]) -> Result<(), Problem> {
+    let Some(ranks) = recipe.ranks else { return Ok(()) };
+    if !(1..=MAX_RANKS).contains(&ranks) {
+        let hint = format!("give 1 to {MAX_RANKS}, or leave it out for one plain process");
+        return Err(Problem::new(format!("`ranks` cannot be {ranks}"), hint));
+    }
+    if let Some(launcher) = launcher(words) {
+        return Err(Problem::new(
+            format!("`ranks` would start {ranks} of `{launcher}`, which starts ranks itself"),
+            format!("use `gpus: {ranks}` instead, or run the script without `{launcher}`"),
+        ));
+    }
+    match recipe.gpus {
+        Some(gpus) if gpus > 0 && gpus < ranks => Err(Problem::new(
+            format!("{ranks} `ranks` need a card each, but `gpus` is {gpus}"),
+            "leave `gpus` out, or set it to 0 to run on the CPU",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn program(word: &str) -> &str {
+    Path::new(word).file_name().and_then(|name| name.to_str()).unwrap_or(word)
+}
+
+/// The launcher of ranks that a command runs, if any. One named after the script is an argument.
+fn launcher(words: &[String]) -> Option<&str> {
+    const LAUNCHERS: [&str; 8] = [
+        "torchrun",
+        "deepspeed",
+        "mpirun",
+        "mpiexec",
+        "horovodrun",
+        "torch.distributed.run",
+        "torch.distributed.launch",
+        "paddle.distributed.launch",
+    ];
+    let head = &words[..words.iter().position(|word| word.ends_with(".py")).unwrap_or(words.len())];
+    head.iter().enumerate().find_map(|(index, word)| {
+        let name = program(word);
+        let launches = words.get(index + 1).is_some_and(|next| next == "launch");
+        let is_value = index > 0 && words[index - 1].starts_with("--");
+        (!is_value && (LAUNCHERS.contains(&name) || name == "accelerate" && launches))
+            .then_some(name)
+    })
+}
+
+fn deepspeed(words: &[String]) -> Vec<Problem> {
+    if launcher(words) != Some("deepspeed") {
+        return Vec::new();
+    }
+    let mut warnings = Vec::new();
+    if !words.iter().any(|word| word.contains("{port}")) {
+        warnings.push(Problem::new(
+            "`deepspeed` ignores the port it is given, so two runs would collide",
+            "add `--master_port {port}` before the script",
+        ));
+    }
+    for flag in ["--hostfile", "--include", "--exclude", "--num_gpus"] {
+        if words.iter().any(|word| word.split('=').next() == Some(flag)) {
+            warnings.push(Problem::new(
+                format!("`{flag}` makes deepspeed ignore the cards it is given"),
+                "remove it, and say how many cards with `gpus`",
+            ));
+        }
+    }
+    warnings
+}

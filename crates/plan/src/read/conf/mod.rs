@@ -1,0 +1,106 @@
+//! Block `.conf` files, as the SpERT family of trainers uses them.
+
+mod blocks;
+
+use std::rc::Rc;
+
+use self::blocks::Block;
+use crate::experiment::Experiment;
+use crate::overrides::Overrides;
+use crate::problem::Problem;
+use crate::seeds::Seeds;
+use crate::source::Source;
+use crate::value::Value;
+
+/// These trainers fork, and exit with 0 after a crash.
+const TRACEBACK: &str = r"Traceback \(most recent call last\):";
+
+/// Keys that decide how a whole block is launched.
+const LAUNCH_KEYS: [&str; 3] = ["cpu", "debug", "world_size"];
+
+pub fn read(
+    source: &Rc<Source>,
+    overrides: &Overrides,
+    warnings: &mut Vec<Problem>,
+) -> Result<Vec<Experiment>, Problem> {
+    let blocks = blocks::parse(source)?;
+    if overrides.command.is_empty() {
+        return Err(Problem::new(
+            format!("`{}` holds a trainer's options, but not its command", source.name()),
+            format!("add it after `--`: stoker run {} -- python spert.py train", source.name()),
+        ));
+    }
+    if let Some((key, _)) = overrides.grid.iter().find(|(key, _)| LAUNCH_KEYS.contains(&&**key)) {
+        let message = format!("`{key}` decides how a block is launched, so it cannot be in a grid");
+        return Err(Problem::new(message, "write a block for each value"));
+    }
+    let read_block = |mut block: Block| {
+        // `--set` edits the block, so that `seed=-1` or `cpu=true` means what it does in the file.
+        block.params.extend(overrides.set.iter().cloned());
+        let experiment = experiment(source, block, overrides, warnings)?;
+        Ok(Overrides { set: Vec::new(), ..overrides.clone() }.apply(experiment))
+    };
+    blocks.into_iter().map(read_block).collect()
+}
+
+fn experiment(
+    source: &Rc<Source>,
+    Block { start, repeat, mut params }: Block,
+    overrides: &Overrides,
+    warnings: &mut Vec<Problem>,
+) -> Result<Experiment, Problem> {
+    params.shift_remove("config");
+    if let Some(device) = params.get_mut("device_id").filter(|device| **device != Value::Null) {
+        *device = Value::integer(0);
+    }
+    let label = params.get("label").filter(|label| **label != Value::Null);
+    let mut experiment = Experiment::new(label.map_or(source.stem().into(), Value::to_string));
+    experiment.origin = Some((source.clone(), start));
+    experiment.allows_repeats = true;
+
+    let is_on = |key| params.get(key) == Some(&Value::Bool(true));
+    let recipe = &mut experiment.recipe;
+    recipe.fail_on = Some(TRACEBACK.to_owned());
+    recipe.gpus = is_on("cpu").then_some(0);
+    recipe.debug = is_on("debug");
+    if let Some(size) = params.get("world_size").and_then(Value::as_i64).filter(|&size| size >= 1) {
+        let ranks = overrides.ranks.unwrap_or(size.try_into().unwrap_or(u32::MAX));
+        recipe.ranks = Some(ranks);
+        params.insert("world_size".into(), Value::integer(ranks));
+        params.insert("local_rank".into(), Value::quoted("{local_rank}"));
+    }
+    experiment.params = params;
+    if overrides.seeds.is_none() && !overrides.grid.iter().any(|(key, _)| &**key == "seed") {
+        seeds(&mut experiment, repeat, warnings)?;
+    }
+    Ok(experiment)
+}
+
+fn seeds(
+    experiment: &mut Experiment,
+    repeat: usize,
+    warnings: &mut Vec<Problem>,
+) -> Result<(), Problem> {
+    let Some(seed) = experiment.params.get("seed").filter(|seed| **seed != Value::Null) else {
+        experiment.recipe.seed_as = None;
+        experiment.seeds = Some(Seeds::Count(repeat));
+        return Ok(());
+    };
+    experiment.seeds = Some(match seed.as_i64() {
+        Some(-1) => Seeds::Count(repeat),
+        Some(seed @ 0..) => {
+            if repeat > 1 {
+                warnings.push(experiment.locate(Problem::new(
+                    format!("all {repeat} repeats of this block use seed {seed}"),
+                    "`seed = -1` gives each its own",
+                )));
+            }
+            Seeds::Repeated(seed.unsigned_abs(), repeat)
+        }
+        _ => {
+            let hint = "give a whole number from 0, or -1 for a new seed each repeat";
+            return Err(experiment.locate(Problem::new(format!("`seed` cannot be `{seed}`"), hint)));
+        }
+    });
+    Ok(())
+}

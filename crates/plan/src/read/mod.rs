@@ -1,0 +1,58 @@
+//! A reader for each format, and the choice among them.
+
+mod conf;
+mod experiment_file;
+mod list;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use crate::experiment::Experiment;
+use crate::overrides::Overrides;
+use crate::problem::Problem;
+use crate::source::Source;
+use crate::yaml;
+
+/// The experiments of one file, with `overrides` applied.
+pub fn experiments(
+    path: &Path,
+    overrides: &Overrides,
+    warnings: &mut Vec<Problem>,
+) -> Result<Vec<Experiment>, Problem> {
+    let source = Rc::new(Source::open(path)?);
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let overridden = |experiments: Vec<Experiment>| {
+        experiments.into_iter().map(|experiment| overrides.apply(experiment)).collect()
+    };
+    let experiments = match extension.as_str() {
+        "conf" => conf::read(&source, overrides, warnings)?,
+        "txt" | "sh" => overridden(list::read(&source, overrides, warnings)?),
+        "" if source.name() == "-" => overridden(list::read(&source, overrides, warnings)?),
+        // A pipe, as from `<(make-sweep)`, has no extension.
+        "yaml" | "yml" | "json" | "" => match yaml::parse(&source)? {
+            Some(root) => overridden(experiment_file::read(&source, &root)?),
+            None => Vec::new(),
+        },
+        _ => {
+            return Err(Problem::new(
+                format!("`{}` is not a kind of file that stoker reads", source.name()),
+                "give a .yaml, .json, .conf, .txt or .sh file; a command goes after `--`",
+            ));
+        }
+    };
+    if experiments.is_empty() {
+        let message = format!("`{}` describes no runs", source.name());
+        return Err(Problem::new(message, "it is empty, or all of it is commented out"));
+    }
+    Ok(experiments)
+}
+
+/// The experiment that flags alone describe, named after its script or else its program.
+pub fn from_flags(overrides: &Overrides) -> Result<Experiment, Problem> {
+    let script = overrides.command.iter().find(|word| word.ends_with(".py"));
+    let named = script.or(overrides.command.first()).ok_or_else(|| {
+        Problem::new("nothing to run", "give a sweep file, or a command after `--`")
+    })?;
+    let name = Path::new(named).file_stem().unwrap_or_default().to_string_lossy();
+    Ok(overrides.apply(Experiment::new(name)))
+}

@@ -1,0 +1,139 @@
+//! From a run to the exact words and variables of its process.
+
+mod scope;
+mod script;
+mod style;
+
+use self::scope::Scope;
+use crate::placeholder;
+use crate::problem::Problem;
+use crate::recipe::{Command, Style};
+use crate::run::Run;
+use crate::value::{Params, Value};
+
+/// What is only known once an attempt is about to start.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting<'a> {
+    /// The folder that holds every run's folder.
+    pub runs_dir: &'a str,
+    pub gpus: u32,
+    pub rank: u32,
+    pub local_rank: u32,
+    /// Without one, `{port}` stays as it is.
+    pub port: Option<u16>,
+    /// Whether this attempt follows another, and so gets the `resume` parameters.
+    pub resuming: bool,
+}
+
+impl<'a> Setting<'a> {
+    /// The first rank of the first attempt.
+    pub fn preview(runs_dir: &'a str, gpus: u32) -> Self {
+        Self { runs_dir, gpus, rank: 0, local_rank: 0, port: None, resuming: false }
+    }
+}
+
+/// One rank's process, with every placeholder filled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Invocation {
+    pub argv: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub params: Params,
+    /// Globs, in which filled values match only themselves.
+    pub expect: Vec<String>,
+}
+
+impl Run {
+    pub fn render(&self, setting: &Setting) -> Result<Invocation, Problem> {
+        let recipe = &self.recipe;
+        let mut scope = Scope::new(self, setting);
+        let params = scope.params()?;
+        let appended = self.appended(&params, &mut scope)?;
+        let argv = match &recipe.command {
+            Command::Shell(script) => {
+                vec!["sh".into(), "-c".into(), script::fill(script, &appended, &mut scope)?]
+            }
+            Command::Words(words) => {
+                let mut argv = Vec::with_capacity(words.len() + appended.len());
+                for word in words {
+                    argv.extend(style::words(&scope.resolve(word)?));
+                }
+                argv.extend(appended);
+                argv
+            }
+        };
+        let mut env = Vec::new();
+        for (name, value) in &recipe.env {
+            env.push((name.to_string(), scope.resolve(value)?.to_string()));
+        }
+        if argv.iter().chain(env.iter().map(|(_, value)| value)).any(|word| word.contains('\0')) {
+            return Err(Problem::new(
+                "a value holds a NUL character",
+                "no process can be given one",
+            ));
+        }
+        let expect = recipe.expect.iter().map(|glob| scope.fill(glob, glob::Pattern::escape));
+        Ok(Invocation { argv, env, params, expect: expect.collect::<Result<_, _>>()? })
+    }
+
+    /// The parameters with their placeholders filled.
+    pub fn filled_params(&self, setting: &Setting) -> Result<Params, Problem> {
+        Scope::new(self, setting).params()
+    }
+
+    /// Whether the run names `{port}` anywhere, and so needs one leased.
+    pub fn names_port(&self) -> bool {
+        let recipe = &self.recipe;
+        let names_it = |template: &str| placeholder::names(template).any(|name| name == "port");
+        let mut values =
+            self.params.values().chain(recipe.env.values()).chain(recipe.resume.values());
+        values.any(|value| value.any_template(&names_it))
+            || match &recipe.command {
+                Command::Words(words) => words.iter().any(|word| word.any_template(&names_it)),
+                Command::Shell(script) => names_it(script),
+            }
+    }
+
+    /// Renders every way that an attempt might, so that none can fail later.
+    pub(crate) fn check(&self, setting: &Setting) -> Result<(), Problem> {
+        if !self.recipe.resume.is_empty() {
+            self.render(&Setting { resuming: true, ..*setting })?;
+        }
+        if self.render(setting)?.argv.first().is_none_or(String::is_empty) {
+            return Err(Problem::new("the command is empty", "name a program"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn fill(&self, template: &str, setting: &Setting) -> Result<String, Problem> {
+        Scope::new(self, setting).fill(template, str::to_owned)
+    }
+
+    /// The words that follow the command.
+    fn appended(&self, params: &Params, scope: &mut Scope) -> Result<Vec<String>, Problem> {
+        let recipe = &self.recipe;
+        let command = recipe.command.words();
+        let placed: Vec<&str> = command.iter().filter_map(|word| placed_key(word)).collect();
+        let mut words = Vec::new();
+        for (key, value) in params {
+            if recipe.hidden.contains(key) || placed.contains(&scope::bare(key)) {
+                continue;
+            }
+            // A Hydra config may or may not have the key already; `++` serves both.
+            let is_seed = recipe.seed_as.as_ref() == Some(key) && scope::bare(key) == &**key;
+            let prefix = if is_seed && recipe.style == Style::Hydra { "++" } else { "" };
+            style::append(recipe.style, &format!("{prefix}{key}"), value, &mut words);
+        }
+        let mut given = command.iter().chain(&words);
+        if recipe.style == Style::Hydra && !given.any(|word| word.contains("hydra.run.dir=")) {
+            let folder = scope.resolve(&Value::quoted("{run_dir}"))?;
+            style::append(Style::Hydra, "hydra.run.dir", &folder, &mut words);
+        }
+        Ok(words)
+    }
+}
+
+/// The parameter that a word of the command passes whole: `{key}` or `--flag={key}`.
+fn placed_key(word: &str) -> Option<&str> {
+    let flagged = word.split_once('=').filter(|(flag, _)| flag.starts_with('-'));
+    placeholder::alone(flagged.map_or(word, |(_, value)| value))
+}

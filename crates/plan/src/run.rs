@@ -1,0 +1,76 @@
+//! One command with fixed parameters and one seed.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::recipe::Recipe;
+use crate::value::Params;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub id: RunId,
+    pub experiment: Arc<str>,
+    pub recipe: Arc<Recipe>,
+    /// As written, with placeholders still in them.
+    pub params: Params,
+    pub seed: Option<u64>,
+}
+
+/// Sixty bits of a hash of what defines a run's result, as twelve letters and digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct RunId([u8; 12]);
+
+/// Crockford's alphabet, which leaves out the letters that look like digits.
+const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+impl RunId {
+    pub(crate) fn from_hash(hash: &blake3::Hash) -> Self {
+        Self(std::array::from_fn(|index| ALPHABET[usize::from(hash.as_bytes()[index] % 32)]))
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).expect("the alphabet is ASCII")
+    }
+}
+
+/// Ids name folders, so nothing but the alphabet is ever accepted.
+impl FromStr for RunId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let letters = <[u8; 12]>::try_from(text.as_bytes()).ok();
+        (letters.filter(|letters| letters.iter().all(|letter| ALPHABET.contains(letter))))
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a run id"))
+    }
+}
+
+impl TryFrom<String> for RunId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<RunId> for String {
+    fn from(id: RunId) -> Self {
+        id.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl fmt::Debug for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

@@ -1,0 +1,97 @@
+//! Which seeds an experiment runs with.
+
+use std::str::FromStr;
+
+use crate::problem::Problem;
+
+const FIRST: [u64; 5] = [488, 704, 763, 802, 895];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Seeds {
+    /// The start of the fixed sequence.
+    Count(usize),
+    List(Vec<u64>),
+    /// One seed, several times.
+    Repeated(u64, usize),
+}
+
+impl Seeds {
+    pub(crate) fn count(&self) -> usize {
+        match self {
+            Self::Count(count) | Self::Repeated(_, count) => *count,
+            Self::List(seeds) => seeds.len(),
+        }
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<u64> {
+        match self {
+            Self::Count(count) => sequence().take(*count).collect(),
+            Self::List(seeds) => seeds.clone(),
+            Self::Repeated(seed, count) => vec![*seed; *count],
+        }
+    }
+
+    pub(crate) fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> Result<Self, Problem> {
+        let seed = |text: &str| {
+            let seed = text.trim().parse::<i64>().ok().and_then(|seed| seed.try_into().ok());
+            seed.ok_or_else(|| {
+                Problem::new(format!("`{text}` is not a seed"), "seeds are whole numbers from 0")
+            })
+        };
+        let seeds: Vec<u64> = items.into_iter().map(seed).collect::<Result<_, _>>()?;
+        if seeds.is_empty() {
+            return Err(Problem::new("the list of seeds is empty", "give one, or leave it out"));
+        }
+        Ok(Self::List(seeds))
+    }
+}
+
+/// `3` is a count; `1,2,3`, `42,` and `[42]` are lists.
+impl FromStr for Seeds {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        if text.contains([',', '[']) {
+            let items = text.trim().trim_matches(['[', ']']).split(',');
+            return Self::list(items.filter(|item| !item.trim().is_empty()));
+        }
+        match text.trim().parse() {
+            Ok(count) if count > 0 => Ok(Self::Count(count)),
+            _ => Err(Problem::new(
+                format!("`{text}` is not a number of seeds"),
+                "give a count such as `3`, or a list such as `[0]` or `[1, 2, 3]`",
+            )),
+        }
+    }
+}
+
+/// Seeds are part of run ids, so this sequence can never change. Multiplying by an odd number
+/// permutes the 31-bit integers, which every framework accepts, so none repeats.
+fn sequence() -> impl Iterator<Item = u64> {
+    let permuted = (1..1u64 << 31).map(|n| n * 1_327_217_885 % (1 << 31));
+    FIRST.into_iter().chain(permuted.filter(|seed| !FIRST.contains(seed)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sequence_is_fixed_and_never_repeats() {
+        let mut seeds = Seeds::Count(100_000).to_vec();
+        assert_eq!(seeds[..7], [488, 704, 763, 802, 895, 1_327_217_885, 506_952_122]);
+        seeds.sort_unstable();
+        seeds.dedup();
+        assert_eq!(seeds.len(), 100_000);
+    }
+
+    #[test]
+    fn a_comma_or_a_bracket_makes_a_list() {
+        assert_eq!("3".parse(), Ok(Seeds::Count(3)));
+        assert_eq!("3,".parse(), Ok(Seeds::List(vec![3])));
+        assert_eq!("[1, 2]".parse(), Ok(Seeds::List(vec![1, 2])));
+        for text in ["0", "-1,", "1.5", "[]"] {
+            assert!(text.parse::<Seeds>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The little that must be understood of `sh`: where quotes are, and what a line starts with.
+
+/// What surrounds a point in a script.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Quoting {
+    #[default]
+    Bare,
+    Single,
+    Double,
+    Comment,
+}
+
+/// Follows a script's quoting, one character at a time.
+#[derive(Default)]
+pub struct Scanner {
+    quoting: Quoting,
+    escaped: bool,
+    previous: Option<char>,
+    /// The quoting to go back to at each `)`.
+    outer: Vec<Quoting>,
+}
+
+impl Scanner {
+    pub fn quoting(&self) -> Quoting {
+        self.quoting
+    }
+
+    /// Takes the next character, and tells whether it stands outside all quoting.
+    pub fn step(&mut self, c: char) -> bool {
+        use Quoting::{Bare, Comment, Double, Single};
+        if std::mem::take(&mut self.escaped) {
+            self.previous = Some('\\');
+            return false;
+        }
+        let previous = self.previous.replace(c);
+        let before = self.quoting;
+        match (before, c) {
+            (Bare | Double, '\\') => self.escaped = true,
+            (Bare, '\'') => self.quoting = Single,
+            (Bare, '"') => self.quoting = Double,
+            (Bare, '#') if previous.is_none_or(char::is_whitespace) => self.quoting = Comment,
+            (Single, '\'') | (Double, '"') | (Comment, '\n') => self.quoting = Bare,
+            (Bare | Double, '(') if before == Bare || previous == Some('$') => {
+                self.outer.push(before);
+                self.quoting = Bare;
+            }
+            (Bare, ')') => self.quoting = self.outer.pop().unwrap_or(Bare),
+            _ => {}
+        }
+        before == Bare && self.quoting == Bare && !self.escaped
+    }
+}
+
+/// The characters of `script` that no quote, backslash or comment covers, with their offsets.
+pub fn bare_chars(script: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut scanner = Scanner::default();
+    script.char_indices().filter(move |&(_, c)| scanner.step(c))
+}
+
+/// `script` without a comment or white space at its end.
+pub fn without_trailing_comment(script: &str) -> &str {
+    let mut scanner = Scanner::default();
+    let mut end = 0;
+    for (offset, c) in script.char_indices() {
+        let was_comment = scanner.quoting == Quoting::Comment;
+        let blank = scanner.step(c) && c.is_whitespace();
+        if !blank && !was_comment && scanner.quoting != Quoting::Comment {
+            end = offset + c.len_utf8();
+        }
+    }
+    &script[..end]
+}
+
+/// The words of a script, operators and all, for a look at what it names.
+pub fn rough_words(script: &str) -> Vec<String> {
+    shlex::split(script).unwrap_or_else(|| script.split_whitespace().map(Into::into).collect())
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+pub fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| is_variable_name(name))
+}
+
+/// Whether `word` means itself wherever it stands in a script.
+pub fn is_plain(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=+,@%".contains(c))
+}
+
+/// Words that a shell knows without looking for a program.
+const OWN_WORDS: &str = ". : alias break builtin case cd command continue declare echo eval exec \
+    exit export false for function getopts hash if kill let local popd printf pushd pwd read \
+    readonly return select set shift shopt source test time times trap true type typeset ulimit \
+    umask unset until wait while";
+
+/// The program that a script starts first, where that is certain without running it.
+pub fn first_program(script: &str) -> Option<String> {
+    let words = shlex::split(script.lines().next()?)?;
+    let start = words.iter().position(|word| !is_assignment(word))?;
+    let uncertain = |word: &String| !is_plain(word) || word.starts_with("PATH=");
+    let has_fallback = script.contains("||") || script.contains("()");
+    let is_own = OWN_WORDS.split_whitespace().any(|own| own == words[start]);
+    (!words[..=start].iter().any(uncertain) && !has_fallback && !is_own)
+        .then(|| words[start].clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_escapes_and_comments_cover_what_is_in_them() {
+        let bare: String = bare_chars(r#"a'|'b"'|"c\|d#e # |"#).map(|(_, c)| c).collect();
+        assert_eq!(bare, "abcd#e ");
+        assert_eq!(without_trailing_comment("echo '# a' # it's b\n\n"), "echo '# a'");
+    }
+
+    #[test]
+    fn the_first_program_is_named_only_when_certain() {
+        assert_eq!(first_program("A=1 pyhton x.py | tee log").as_deref(), Some("pyhton"));
+        for script in ["cd x && y", "$PY x.py", "PATH=bin x", "A=1; x", "(x)", "x || y", "x;y"] {
+            assert_eq!(first_program(script), None, "{script}");
+        }
+    }
+}

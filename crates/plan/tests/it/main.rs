@@ -1,0 +1,52 @@
+//! Files in, command lines out.
+
+mod conf;
+mod experiment_files;
+mod identity;
+mod lists;
+mod rendering;
+
+use std::fs;
+use std::path::Path;
+
+use stoker_plan::{Overrides, Plan, Problem, Request, Setting, plan};
+
+/// Plans the first of `files`, with all of them in one folder.
+fn plan_files(files: &[(&str, &str)], overrides: &Overrides) -> Result<Plan, Problem> {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path().canonicalize().unwrap();
+    for (name, text) in files {
+        fs::create_dir_all(here.join(name).parent().unwrap()).unwrap();
+        fs::write(here.join(name), text).unwrap();
+    }
+    let (files, store) = ([here.join(files[0].0)], here.join(".stoker"));
+    plan(&Request { files: &files, overrides, here: &here, store: &store })
+}
+
+fn yaml(text: &str) -> Plan {
+    plan_files(&[("sweep.yaml", text)], &Overrides::default()).unwrap()
+}
+
+/// Each run's command line, with `|` between words and `DIR` for its folder.
+fn lines(plan: &Plan) -> Vec<String> {
+    let line = |run: &stoker_plan::Run| {
+        let argv = run.render(&Setting::preview("", 1)).unwrap().argv;
+        argv.join("|").replace(&format!("/{}", run.id), "DIR")
+    };
+    plan.runs.iter().map(line).collect()
+}
+
+/// A problem as `line:column: message; hint`.
+fn described(problem: &Problem) -> String {
+    let place = problem.place.as_ref().map(|place| {
+        assert!(Path::new(&place.file).is_absolute());
+        format!("{}:{}: ", place.line, place.column)
+    });
+    format!("{}{}; {}", place.unwrap_or_default(), problem.message, problem.hint)
+}
+
+#[track_caller]
+fn assert_refused(result: Result<Plan, Problem>, start: &str) {
+    let said = described(&result.unwrap_err());
+    assert!(said.starts_with(start), "expected: {start}\n   found: {said}");
+}
