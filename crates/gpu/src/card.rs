@@ -1,0 +1,99 @@
+//! One GPU or MIG instance, as last read. A reading that is missing is `None`, never zero.
+
+use std::fmt;
+
+use crate::process::{self, Process};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Card {
+    /// `nvidia-smi`'s index of the GPU.
+    pub index: u32,
+    /// Which MIG instance of that GPU this is.
+    pub instance: Option<u32>,
+    pub uuid: String,
+    pub name: String,
+    pub memory: Option<Memory>,
+    /// The share of time in which a kernel ran, in percent.
+    pub utilization: Option<u32>,
+    pub mode: Mode,
+    /// An empty list proves nothing: in a container the driver may hide every process.
+    pub occupants: Vec<Occupant>,
+}
+
+/// `free` and `used` add up to less than `total`, by what the driver reserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    pub total_mib: u64,
+    pub free_mib: u64,
+    pub used_mib: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Shared,
+    /// The driver admits one process.
+    Exclusive,
+    Prohibited,
+}
+
+/// A process that the driver lists on a card.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Occupant {
+    pub pid: u32,
+    pub mib: Option<u64>,
+    /// `None` if no such process is visible here, as when a container is shown the host's pids.
+    pub local: Option<Local>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Local {
+    pub uid: u32,
+    pub name: String,
+    /// The process and its ancestors, nearest first.
+    pub lineage: Vec<Process>,
+}
+
+impl Card {
+    /// What users type for this card: `2`, or `2:1` for a MIG instance.
+    pub fn label(&self) -> String {
+        match self.instance {
+            Some(instance) => format!("{}:{instance}", self.index),
+            None => self.index.to_string(),
+        }
+    }
+
+    /// Its entry in `CUDA_VISIBLE_DEVICES`. DeepSpeed and vLLM reject UUIDs, but MIG has no other.
+    pub fn mask_entry(&self) -> String {
+        if self.instance.is_some() { self.uuid.clone() } else { self.index.to_string() }
+    }
+
+    /// What runs could use of the card if it were empty.
+    pub fn capacity_mib(&self) -> Option<u64> {
+        self.memory.map(|memory| memory.free_mib + memory.used_mib)
+    }
+}
+
+impl Occupant {
+    pub(crate) fn find(pid: u32, mib: Option<u64>) -> Self {
+        let local = process::stat(pid).zip(process::owner(pid)).map(|(stat, uid)| Local {
+            uid,
+            name: stat.name,
+            lineage: process::lineage(pid),
+        });
+        Self { pid, mib, local }
+    }
+}
+
+/// Shows an amount of memory: `300 MiB`, `5.9 GiB`.
+pub struct Mib(pub u64);
+
+impl fmt::Display for Mib {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gib = format!("{:.1}", self.0 as f64 / 1024.0);
+        match self.0 {
+            mib @ ..1024 => f.pad(&format!("{mib} MiB")),
+            _ => f.pad(&format!("{} GiB", gib.trim_end_matches(".0"))),
+        }
+    }
+}

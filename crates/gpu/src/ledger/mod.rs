@@ -1,0 +1,238 @@
+//! The ledger: who has booked what on this host, for all its users.
+//!
+//! Each entry is a file that counts for as long as some process holds its lock, so it vanishes with
+//! its holders however they end. The folder of entries is itself the lock that makes choosing a
+//! card and booking it one step: unlike a lock file, it cannot be swapped while it holds entries.
+
+mod entry;
+mod folder;
+mod port;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::FlockOperation;
+use serde::Serialize;
+
+pub use self::entry::{Booking, Claim, Contents, Entry};
+use self::folder::Found;
+use crate::{host, process};
+
+/// `/run/lock` is not open to all on every distribution, and `/dev/shm` is emptied at logout.
+const DEFAULT_PATH: &str = "/tmp/stoker-ledger";
+const ENTRIES: &str = "v1";
+/// Holders keep the lock for about a millisecond.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    path: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error("the ledger is locked by {}", describe_holder(*.holder))]
+    Busy { holder: Option<u32> },
+    #[error("cannot use the ledger in {}: {source}", .path.display())]
+    Unusable { path: PathBuf, source: io::Error },
+}
+
+impl LedgerError {
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Busy { .. } => "nothing can be booked until that process goes on or ends",
+            Self::Unusable { .. } => {
+                "it must be a local folder of mode 1777; its owner can remove what is in the way, \
+                 or all users can set STOKER_LEDGER to another"
+            }
+        }
+    }
+}
+
+fn describe_holder(pid: Option<u32>) -> String {
+    let Some(stat) = pid.and_then(process::stat) else { return "another process".to_owned() };
+    let pid = stat.process.pid;
+    let owner = process::owner(pid).map(|uid| format!(" of {}", host::user_name(uid)));
+    let stopped = if stat.is_stopped { ", which is stopped" } else { "" };
+    format!("`{}`{} (pid {pid}){stopped}", stat.name, owner.unwrap_or_default())
+}
+
+impl Ledger {
+    /// The ledger that `$STOKER_LEDGER` names, or the host's usual one.
+    pub fn of_host() -> Self {
+        match std::env::var_os("STOKER_LEDGER").filter(|path| !path.is_empty()) {
+            // A link that the user named is followed; one planted at the usual place is not.
+            Some(path) => {
+                let full = std::fs::canonicalize(&path).or_else(|_| std::path::absolute(&path));
+                Self::at(full.unwrap_or(path.into()))
+            }
+            None => Self::at(DEFAULT_PATH),
+        }
+    }
+
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Takes the lock, or names its holder after a short wait. Read the cards before this, and
+    /// write to the store after: every user of the host waits while it is held.
+    pub fn lock(&self) -> Result<Locked<'_>, LedgerError> {
+        let (root, entries) = self.open().map_err(|error| self.unusable(error))?;
+        let began = Instant::now();
+        let exclusive = FlockOperation::NonBlockingLockExclusive;
+        while !folder::try_lock(&entries, exclusive).map_err(|error| self.unusable(error))? {
+            if began.elapsed() > PATIENCE {
+                return Err(LedgerError::Busy { holder: folder::lock_holder(&entries) });
+            }
+            // `flock` cannot wait with a deadline.
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let mut locked = Locked { ledger: self, root, entries, contents: Contents::default() };
+        locked.contents = read(&locked.entries, true).map_err(|error| self.unusable(error))?;
+        Ok(locked)
+    }
+
+    /// The contents without the lock: for showing, never for deciding.
+    pub fn glance(&self) -> Result<Contents, LedgerError> {
+        self.open()
+            .and_then(|(_, entries)| read(&entries, false))
+            .map_err(|error| self.unusable(error))
+    }
+
+    /// Ends a booking now, whoever still holds its descriptor.
+    pub fn release(&self, name: &str) {
+        if let Ok((_, entries)) = self.open() {
+            folder::remove(&entries, name);
+        }
+    }
+
+    fn open(&self) -> io::Result<(OwnedFd, OwnedFd)> {
+        let (parent, name) =
+            self.path.parent().zip(self.path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        std::fs::create_dir_all(parent)?;
+        let root = folder::open_shared(File::open(parent)?, name)?;
+        let entries = folder::open_shared(&root, ENTRIES.as_ref()).or_else(|_| {
+            // Removes only what is not a folder.
+            folder::remove(&root, ENTRIES);
+            folder::open_shared(&root, ENTRIES.as_ref())
+        })?;
+        Ok((root, entries))
+    }
+
+    fn unusable(&self, source: io::Error) -> LedgerError {
+        LedgerError::Unusable { path: self.path.clone(), source }
+    }
+}
+
+fn read(entries: &OwnedFd, tidy: bool) -> io::Result<Contents> {
+    let mut contents = Contents::default();
+    for name in folder::names(entries)? {
+        if !name.ends_with(".booking") {
+            contents.garbage.push(name);
+            continue;
+        }
+        match folder::look(entries, &name)? {
+            Found::Live(uid, bytes) => {
+                match serde_json::from_slice(&bytes).ok().filter(Booking::is_sane) {
+                    Some(content) => contents.bookings.push(Entry { name, uid, content }),
+                    None => contents.garbage.push(name),
+                }
+            }
+            Found::Dead if tidy => folder::remove(entries, &name),
+            Found::Dead => {}
+            Found::Garbage => contents.garbage.push(name),
+        }
+    }
+    Ok(contents)
+}
+
+/// The ledger while its lock is held.
+pub struct Locked<'a> {
+    ledger: &'a Ledger,
+    root: OwnedFd,
+    entries: OwnedFd,
+    contents: Contents,
+}
+
+/// Keeps an entry alive, as does every copy of its descriptors in any process.
+#[derive(Debug)]
+pub struct Lease {
+    pub name: String,
+    entry: OwnedFd,
+    /// A shared lock on the ledger's folder, which keeps the cleaning of `/tmp` out of it.
+    pin: OwnedFd,
+}
+
+impl Lease {
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
+        [self.entry.as_fd(), self.pin.as_fd()]
+    }
+}
+
+impl Locked<'_> {
+    pub fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
+    pub fn book(&mut self, booking: Booking) -> Result<Lease, LedgerError> {
+        let lease =
+            self.create("booking", &booking).map_err(|error| self.ledger.unusable(error))?;
+        let uid = rustix::process::geteuid().as_raw();
+        self.contents.bookings.push(Entry { name: lease.name.clone(), uid, content: booking });
+        Ok(lease)
+    }
+
+    /// Changes one of this user's bookings. One that has ended is left alone.
+    pub fn amend(
+        &mut self,
+        name: &str,
+        change: impl FnOnce(&mut Booking),
+    ) -> Result<(), LedgerError> {
+        let Some(entry) = self.contents.bookings.iter_mut().find(|entry| entry.name == name) else {
+            return Ok(());
+        };
+        let mut booking = entry.content.clone();
+        change(&mut booking);
+        if booking != entry.content {
+            match folder::open_own(&self.entries, name).and_then(|file| write(&file, &booking)) {
+                Ok(()) => entry.content = booking,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(self.ledger.unusable(error)),
+            }
+        }
+        Ok(())
+    }
+
+    fn create(&self, extension: &str, content: &impl Serialize) -> io::Result<Lease> {
+        let (name, file) = folder::create_locked(&self.entries, extension)?;
+        write(&file, content)?;
+        let pin = self.root.try_clone()?;
+        folder::try_lock(&pin, FlockOperation::NonBlockingLockShared)?;
+        Ok(Lease { name, entry: file.into(), pin })
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        // Closing is not enough if another thread has forked meanwhile.
+        _ = rustix::fs::flock(&self.entries, FlockOperation::Unlock);
+    }
+}
+
+/// One write that covers the old content, so that a writer killed at any moment leaves whole JSON.
+fn write(file: &File, content: &impl Serialize) -> io::Result<()> {
+    let mut bytes = serde_json::to_vec(content)?;
+    bytes.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
+    file.write_all_at(&bytes, 0)
+}
+
+#[cfg(test)]
+mod tests;

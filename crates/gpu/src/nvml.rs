@@ -1,0 +1,120 @@
+//! Cards through NVML, which is loaded at run time.
+
+use std::collections::BTreeMap;
+
+use nvml_wrapper::enum_wrappers::device::ComputeMode;
+use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::struct_wrappers::device::ProcessInfo;
+use nvml_wrapper::{Device, Nvml};
+
+use crate::card::{Card, Memory, Mode, Occupant};
+use crate::driver::{Failure, Fault, Reading};
+use crate::host;
+
+pub fn open() -> Result<Nvml, Failure> {
+    Nvml::init().map_err(failure)
+}
+
+fn failure(error: NvmlError) -> Failure {
+    match error {
+        NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => Failure::Missing,
+        NvmlError::DriverNotLoaded => Failure::NotLoaded,
+        NvmlError::LibRmVersionMismatch => {
+            Failure::Broken("driver/library version mismatch".into())
+        }
+        other => Failure::Broken(other.to_string()),
+    }
+}
+
+pub fn read(nvml: &Nvml) -> Result<Reading, Failure> {
+    let mut reading =
+        Reading { driver_version: nvml.sys_driver_version().ok(), ..Reading::default() };
+    let lists_processes = !garbles_processes(&reading);
+    for index in 0..nvml.device_count().map_err(failure)? {
+        match nvml.device_by_index(index).and_then(|gpu| cards_of(&gpu, index, lists_processes)) {
+            Ok(cards) if cards.is_empty() => reading.faults.push(Fault {
+                index: Some(index),
+                cause: "it is in MIG mode and has no instances".into(),
+            }),
+            Ok(cards) => reading.cards.extend(cards),
+            Err(error) => {
+                reading.faults.push(Fault { index: Some(index), cause: error.to_string() })
+            }
+        }
+    }
+    Ok(reading)
+}
+
+/// Drivers 535.43 to 535.98 write longer process records than their header says, or none, and
+/// would overrun the buffer that they are given.
+pub fn garbles_processes(reading: &Reading) -> bool {
+    let minor = reading
+        .driver_version
+        .as_deref()
+        .and_then(|version| version.strip_prefix("535.")?.split('.').next()?.parse::<u32>().ok());
+    minor.is_some_and(|minor| minor < 104)
+}
+
+/// The GPU itself, or its instances if it is in MIG mode.
+fn cards_of(gpu: &Device, index: u32, lists_processes: bool) -> Result<Vec<Card>, NvmlError> {
+    if !gpu.mig_mode().is_ok_and(|mode| mode.current == 1) {
+        return Ok(vec![Card { index, ..card(gpu, lists_processes)? }]);
+    }
+    let slots = 0..gpu.mig_device_count()?;
+    let instances = slots.filter_map(|slot| {
+        let card = card(&gpu.mig_device_by_index(slot).ok()?, lists_processes).ok()?;
+        Some(Card { index, instance: Some(slot), ..card })
+    });
+    Ok(instances.collect())
+}
+
+fn card(device: &Device, lists_processes: bool) -> Result<Card, NvmlError> {
+    let uuid = device.uuid()?;
+    // Processes first: memory that a run takes in between then counts twice, rather than never.
+    let occupants = if lists_processes { occupants(device) } else { Vec::new() };
+    let memory = match device.memory_info() {
+        Ok(info) if info.total > 0 => Some(Memory {
+            total_mib: info.total >> 20,
+            free_mib: info.free >> 20,
+            used_mib: info.used >> 20,
+        }),
+        // GB10 and Jetson have no memory of their own, and use the host's.
+        Ok(_) | Err(NvmlError::NotSupported) => host::memory(),
+        Err(NvmlError::GpuLost) => return Err(NvmlError::GpuLost),
+        Err(_) => None,
+    };
+    Ok(Card {
+        uuid,
+        name: device.name().unwrap_or_else(|_| "unknown".into()),
+        memory,
+        utilization: device.utilization_rates().ok().map(|rates| rates.gpu),
+        mode: match device.compute_mode() {
+            Ok(ComputeMode::ExclusiveProcess | ComputeMode::ExclusiveThread) => Mode::Exclusive,
+            Ok(ComputeMode::Prohibited) => Mode::Prohibited,
+            _ => Mode::Shared,
+        },
+        occupants,
+        ..Card::default()
+    })
+}
+
+fn occupants(device: &Device) -> Vec<Occupant> {
+    let compute = listed(|| device.running_compute_processes());
+    let graphics = listed(|| device.running_graphics_processes());
+    // A process that both draws and computes is in both lists, with the same memory.
+    let by_pid: BTreeMap<u32, Option<u64>> = (graphics.into_iter().chain(compute))
+        .map(|process| match process.used_gpu_memory {
+            UsedGpuMemory::Used(bytes) => (process.pid, Some(bytes >> 20)),
+            UsedGpuMemory::Unavailable => (process.pid, None),
+        })
+        .collect();
+    by_pid.into_iter().map(|(pid, mib)| Occupant::find(pid, mib)).collect()
+}
+
+/// The list can outgrow its buffer between the call that counts and the call that fills.
+fn listed(list: impl Fn() -> Result<Vec<ProcessInfo>, NvmlError>) -> Vec<ProcessInfo> {
+    let mut tries = std::iter::repeat_with(list).take(3);
+    let settled = tries.find(|result| !matches!(result, Err(NvmlError::InsufficientSize(_))));
+    settled.and_then(Result::ok).unwrap_or_default()
+}
