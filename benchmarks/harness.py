@@ -1,0 +1,59 @@
+"""What the benchmarks share: the program under test, a scratch folder and simulated cards."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+def build() -> Path:
+    """Builds the release binary and returns its path."""
+    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=REPOSITORY, check=True)
+    return REPOSITORY / "target/release/stoker"
+
+
+@dataclass
+class Scratch:
+    folder: Path
+    env: dict[str, str]
+
+    def start(self, script: str) -> "subprocess.Popen[bytes]":
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(
+            script, shell=True, cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet
+        )
+
+    def time(self, script: str) -> float:
+        """The seconds that a shell script takes. It must succeed."""
+        began = time.perf_counter()
+        if code := self.start(script).wait():
+            raise SystemExit(f"`{script}` exited with {code}")
+        return time.perf_counter() - began
+
+    def add_cards(self, *cards: str) -> None:
+        sim = self.folder / "sim"
+        gpusim = REPOSITORY / "testing/gpusim/gpusim.py"
+        subprocess.run([str(gpusim), "init", str(sim), *cards], check=True, capture_output=True)
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+        self.env["PATH"] = f"{sim}/bin:{self.env['PATH']}"
+        self.env.update(GPUSIM_DIR=str(sim), LD_LIBRARY_PATH=str(sim / "lib"))
+
+    def add_stranger(self, card: int, mib: int) -> None:
+        """Lets this process stand for another user's idle notebook."""
+        (self.folder / f"sim/use/{card}/{os.getpid()}-{mib}-0").touch()
+
+
+@contextmanager
+def scratch(stoker: Path) -> Iterator[Scratch]:
+    """A folder that holds all the state of whatever runs in it."""
+    with tempfile.TemporaryDirectory() as name:
+        own = ["STOKER_DIR", "STOKER_LEDGER", "TS_SOCKET", "XDG_STATE_HOME", "XDG_CACHE_HOME"]
+        env = {**os.environ, **{key: f"{name}/{key.lower()}" for key in own}, "TMPDIR": name}
+        env["PATH"] = f"{stoker.parent}:{env['PATH']}"
+        yield Scratch(Path(name), env)

@@ -1,0 +1,26 @@
+//! Groups of flags that several commands share.
+
+mod cards;
+mod select;
+mod sweep;
+
+pub use cards::CardArgs;
+pub use select::{SelectArgs, open_store};
+use stoker_store::Layout;
+pub use sweep::SweepArgs;
+
+use crate::failure::Result;
+
+/// The store that serves the current folder.
+pub fn layout() -> Result<Layout> {
+    Ok(Layout::locate(&here()?)?)
+}
+
+fn here() -> Result<std::path::PathBuf> {
+    std::env::current_dir().or_else(|error| {
+        crate::failure::refuse(
+            format!("cannot use the current folder: {error}"),
+            "`cd` to one that exists",
+        )
+    })
+}

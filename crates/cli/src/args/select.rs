@@ -1,0 +1,66 @@
+use stoker_plan::{Key, Value, parse_assignment};
+use stoker_store::{Selector, State, Store, StoredRun};
+
+use crate::failure::{Result, refuse};
+
+#[derive(clap::Args)]
+pub struct SelectArgs {
+    /// An id, a unique prefix of one, or an experiment's name
+    #[arg(value_name = "RUN")]
+    names: Vec<String>,
+    /// Only runs with this parameter; several values of one key are alternatives
+    #[arg(long = "where", value_name = "KEY=VALUE", value_parser = parse_assignment)]
+    params: Vec<(Key, Value)>,
+    /// Only runs in this state: queued, running, succeeded, failed, cancelled or skipped
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',')]
+    states: Vec<State>,
+}
+
+/// The nearest store, brought up to date. Where there is none, an empty one, and none is made.
+pub fn open_store() -> Result<Store> {
+    let layout = super::layout()?;
+    let store = Store::open(&layout)?.map_or_else(|| Store::empty(&layout), Ok)?;
+    stoker_engine::catch_up(&store)?;
+    Ok(store)
+}
+
+impl SelectArgs {
+    fn selector(&self) -> Selector {
+        Selector {
+            names: self.names.clone(),
+            params: self.params.clone(),
+            states: self.states.clone(),
+        }
+    }
+
+    /// The selected runs. All, if nothing is said.
+    pub fn all(&self, store: &Store) -> Result<Vec<StoredRun>> {
+        Ok(store.select(&self.selector())??)
+    }
+
+    /// For commands that destroy: saying nothing does not mean everything.
+    pub fn named(&self, store: &Store, means_all: bool) -> Result<Vec<StoredRun>> {
+        if self.selector().is_empty() && !means_all {
+            return refuse(
+                "no run was named",
+                "give an id or an experiment's name, `--where`, `--state` or `--all`",
+            );
+        }
+        self.all(store)
+    }
+
+    pub fn one(&self, store: &Store) -> Result<StoredRun> {
+        let mut runs = self.all(store)?;
+        match runs.len() {
+            1 => Ok(runs.remove(0)),
+            0 => refuse("no run matches", "`stoker ls` lists the runs of the nearest store"),
+            count => refuse(
+                format!("{count} runs match, and this command takes one"),
+                format!(
+                    "give an id, such as {}, or narrow it with `--where KEY=VALUE`",
+                    runs[0].run.id
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stoker_plan::units::{parse_duration, parse_timeout};
+use stoker_plan::{
+    Axis, Key, Overrides, Plan, Request, Seeds, Style, Value, parse_assignment, parse_axis,
+};
+use stoker_store::{Layout, Options};
+
+use super::CardArgs;
+use crate::failure::{Result, refuse};
+use crate::ui;
+
+/// What `run` takes, and so `plan` too.
+#[derive(clap::Args)]
+pub struct SweepArgs {
+    /// Experiment files (.yaml, .json), block files (.conf) or command lists (.txt, .sh, -)
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The command to run, in place of the file's
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    experiment: ExperimentArgs,
+    #[command(flatten)]
+    cards: CardArgs,
+    /// Be on at most this many cards, and leave the rest to others
+    #[arg(long, value_name = "N")]
+    max_gpus: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub queue: QueueArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Experiment (over the file's keys)")]
+struct ExperimentArgs {
+    /// The experiment's name
+    #[arg(long)]
+    name: Option<String>,
+    /// Fix a parameter
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
+    set: Vec<(Key, Value)>,
+    /// Sweep a parameter
+    #[arg(long, value_name = "KEY=A,B,C", value_parser = parse_axis)]
+    grid: Vec<(Key, Axis)>,
+    /// A count (3) or a list (1,2,3 or [42])
+    #[arg(long)]
+    seeds: Option<Seeds>,
+    /// Processes to start for each run, with torchrun's variables
+    #[arg(long, value_name = "N")]
+    ranks: Option<u32>,
+    /// How often to try a failed run again
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// The longest that an attempt may take, such as 90s or 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+    /// How parameters follow the command: flags, equals, hydra or none
+    #[arg(long)]
+    style: Option<Style>,
+    /// Fail a run whose output matches, although it exits with 0
+    #[arg(long, value_name = "REGEX")]
+    fail_on: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Queue")]
+pub struct QueueArgs {
+    /// The most runs at once [default: what the cards hold; for CPU runs, the usable cores]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Do finished runs again, each in an empty folder, with the old one moved aside
+    #[arg(long)]
+    pub rerun: bool,
+    /// Go on although an experiment's first three runs fail alike
+    #[arg(long)]
+    keep_going: bool,
+    /// The time between TERM and KILL when a run is stopped [default: 40s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    grace: Option<Duration>,
+    /// Return at once, and run the queue in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// One run at a time, on this terminal, so that pdb works
+    #[arg(long, conflicts_with = "detach")]
+    debug: bool,
+}
+
+impl SweepArgs {
+    /// Plans the runs and shows what there is to warn of.
+    pub fn plan(&self, layout: &Layout) -> Result<(Plan, Options)> {
+        let (here, overrides) = (super::here()?, self.overrides());
+        let plan = stoker_plan::plan(&Request {
+            files: &self.files,
+            overrides: &overrides,
+            here: &here,
+            store: layout.root(),
+        })?;
+        plan.warnings.iter().for_each(|warning| ui::tell(&ui::warning(warning)));
+        let defaults = self.cards.options();
+        let options = Options {
+            jobs: self.queue.jobs.map(Into::into),
+            max_gpus: self.max_gpus.map(Into::into),
+            debug: self.queue.debug || plan.runs.iter().any(|run| run.recipe.debug),
+            keep_going: self.queue.keep_going,
+            grace: self.queue.grace.unwrap_or(defaults.grace),
+            ..defaults
+        };
+        if options.debug && self.queue.detach {
+            return refuse(
+                "`debug = true` needs the terminal that `--detach` leaves",
+                "add `--set debug=false`",
+            );
+        }
+        Ok((plan, options))
+    }
+
+    fn overrides(&self) -> Overrides {
+        let experiment = &self.experiment;
+        Overrides {
+            name: experiment.name.clone(),
+            command: self.command.clone(),
+            set: experiment.set.clone(),
+            grid: experiment.grid.clone(),
+            seeds: experiment.seeds.clone(),
+            gpus: self.cards.gpus,
+            ranks: experiment.ranks,
+            memory_mib: self.cards.memory,
+            retries: experiment.retries,
+            timeout: experiment.timeout,
+            style: experiment.style,
+            fail_on: experiment.fail_on.clone(),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use stoker_plan::Problem;
+use stoker_plan::units::parse_duration;
+use stoker_store::Stop;
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::Result;
+use crate::ui;
+
+const EXAMPLES: &str = "\
+Examples:
+  stoker cancel 4k7q
+  stoker cancel lr-search --where lr=1e-3
+  stoker cancel --state queued";
+
+/// Stop runs, queued or running, and wait until their processes are gone
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+    /// Every run of the store
+    #[arg(long)]
+    all: bool,
+    /// The time between TERM and KILL [default: the launcher's]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    grace: Option<Duration>,
+    /// Kill at once, and give up on attempts of other hosts
+    #[arg(long, conflicts_with = "grace")]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let keys: Vec<_> =
+            self.select.named(&store, self.all)?.iter().map(|stored| stored.key).collect();
+        let stop = if self.force { Stop::Now } else { Stop::Gently(self.grace) };
+        let cancelled = stoker_engine::cancel(&store, &keys, stop, |count| {
+            if count > 0 && !self.force {
+                let attempts = ui::count(count, "attempt");
+                ui::tell(&ui::note(&format!(
+                    "waiting for {attempts} to stop; `--force` kills at once"
+                )));
+            }
+        })?;
+        for (id, host) in &cancelled.unreached {
+            ui::tell(&ui::warning(&Problem::new(
+                format!("{id} runs on {host}, and stops within seconds if that host is up"),
+                format!(
+                    "if {host} is gone for good, `stoker cancel --force {id}` releases the run"
+                ),
+            )));
+        }
+        ui::print(format!("cancelled {}\n", ui::count(cancelled.runs, "run")))?;
+        Ok(u8::from(!cancelled.unreached.is_empty()).into())
+    }
+}

@@ -1,0 +1,247 @@
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use console::style;
+use serde::Serialize;
+use stoker_engine::{Error, Machine};
+use stoker_gpu::{Ledger, Mib, Reading, Selection, host};
+use stoker_plan::Problem;
+use stoker_store::{FORMAT_VERSION, Layout, Store};
+
+use crate::failure::Result;
+use crate::{args, ui};
+
+const EXAMPLES: &str = "\
+Exits with 1 if a check finds an error.
+
+Examples:
+  stoker doctor
+  stoker doctor --json";
+
+const LOW_DISK_MIB: u64 = 10 << 10;
+
+/// Check the driver, cards, CPUs, disk, ledger and Slurm, and say what is wrong with them
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The public JSON of a check.
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    status: &'static str,
+    detail: String,
+    hint: Option<String>,
+}
+
+fn ok(check: &'static str, detail: impl Into<String>) -> Check {
+    Check { check, status: "ok", detail: detail.into(), hint: None }
+}
+
+fn warning(check: &'static str, detail: impl Into<String>, hint: &str) -> Check {
+    Check { check, status: "warning", detail: detail.into(), hint: Some(hint.into()) }
+}
+
+fn error(check: &'static str, error: impl Into<Error>) -> Check {
+    let Problem { message, hint, .. } = error.into().into();
+    Check { check, status: "error", detail: message, hint: Some(hint) }
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let layout = args::layout()?;
+        let mut checks = driver();
+        checks.extend([
+            cpus(),
+            store(&layout),
+            disk(layout.root()),
+            ledger(),
+            logout(Path::new("/etc/systemd")),
+            slurm(),
+        ]);
+        if self.json {
+            ui::print_json(&checks)?;
+        } else {
+            ui::print(checks.iter().map(line).collect::<String>())?;
+        }
+        Ok(u8::from(checks.iter().any(|check| check.status == "error")).into())
+    }
+}
+
+fn line(Check { check, status, detail, hint }: &Check) -> String {
+    let status = match *status {
+        "ok" => style(status).green(),
+        "warning" => style(status).yellow(),
+        _ => style(status).red(),
+    };
+    let hint = hint.as_ref().map(|hint| format!("{:17}hint: {}\n", "", ui::clean(hint)));
+    format!("{status:8} {check:7} {}\n{}", ui::clean(detail), hint.unwrap_or_default())
+}
+
+fn driver() -> Vec<Check> {
+    let mut machine = Machine::default();
+    let reading = match machine.read() {
+        Ok(reading) => reading.clone(),
+        Err(failure) => return vec![error("driver", failure)],
+    };
+    let Some(source) = machine.source() else {
+        return vec![if host::has_nvidia_hardware() {
+            let hint = "install it; in a container, start it with `--gpus all`";
+            warning("driver", "an NVIDIA card is on the bus, but no driver was found", hint)
+        } else {
+            ok("driver", "none, and no NVIDIA card: runs use the CPU")
+        }];
+    };
+    let version = reading.driver_version.as_deref().unwrap_or("of unknown version");
+    [ok("driver", format!("{version}, read through {source}"))]
+        .into_iter()
+        .chain(cards(&reading))
+        .collect()
+}
+
+fn cards(reading: &Reading) -> Vec<Check> {
+    let allowed = Selection::default().allowed(reading).unwrap_or_default();
+    let counted = format!("{} of {} usable", allowed.uuids.len(), reading.cards.len());
+    let mut checks = vec![match &allowed.limits[..] {
+        [] => ok("cards", counted),
+        limits if allowed.uuids.is_empty() => warning(
+            "cards",
+            format!("{counted}, because of {}", limits.join(" and ")),
+            "unset it to use the cards",
+        ),
+        limits => ok("cards", format!("{counted}, because of {}", limits.join(" and "))),
+    }];
+    let hint = "the other cards are still used; `dmesg | grep Xid` may say why";
+    checks.extend(reading.faults.iter().map(|fault| warning("cards", fault.to_string(), hint)));
+    for card in reading.cards.iter().filter(|card| card.memory.is_none()) {
+        let detail = format!("the memory of card {} cannot be read", card.label());
+        checks.push(warning("cards", detail, "it takes one run at a time"));
+    }
+    checks
+}
+
+fn cpus() -> Check {
+    let ram = host::memory()
+        .map(|ram| format!("; {} of {} RAM available", Mib(ram.free_mib), Mib(ram.total_mib)));
+    ok("cpus", format!("{} usable{}", host::usable_cpus(), ram.unwrap_or_default()))
+}
+
+fn store(layout: &Layout) -> Check {
+    let root = layout.root().display();
+    let examined = Store::open(layout)
+        .and_then(|store| store.map(|store| Ok((store.damage()?, store))).transpose());
+    match examined {
+        Err(failure) => error("store", failure),
+        Ok(None) => ok("store", format!("none yet; the first run makes {root}")),
+        Ok(Some((Some(damage), _))) => error("store", stoker_store::StoreError::Damaged(damage)),
+        Ok(Some((_, store))) if store.is_read_only() => warning(
+            "store",
+            format!("{root} is read-only"),
+            "set STOKER_DIR to a folder of your own to run anything",
+        ),
+        Ok(Some((_, store))) if store.is_local() => {
+            ok("store", format!("{root}, format {FORMAT_VERSION}"))
+        }
+        Ok(Some(_)) => ok(
+            "store",
+            format!(
+                "{root}, format {FORMAT_VERSION}, on a network file system that must have working locks"
+            ),
+        ),
+    }
+}
+
+fn disk(root: &Path) -> Check {
+    let stats = root.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+    match stats.map(|stats| stats.f_bavail.saturating_mul(stats.f_frsize) >> 20) {
+        Some(free) if free >= LOW_DISK_MIB => {
+            ok("disk", format!("{} free under the store", Mib(free)))
+        }
+        free => warning(
+            "disk",
+            format!(
+                "only {} free under the store",
+                free.map_or("an unknown amount".to_owned(), |free| Mib(free).to_string())
+            ),
+            "logs and run folders go there; `stoker rm` deletes old runs",
+        ),
+    }
+}
+
+fn ledger() -> Check {
+    let ledger = Ledger::of_host();
+    let contents = match ledger.lock() {
+        Ok(locked) => locked.contents().clone(),
+        Err(failure) => return error("ledger", failure),
+    };
+    let detail = format!(
+        "{}, with {}",
+        ledger.path().display(),
+        ui::count(contents.bookings.len(), "booking")
+    );
+    match contents.garbage.first() {
+        None => ok("ledger", detail),
+        Some(name) => warning(
+            "ledger",
+            format!(
+                "{detail} and {} such as `{name}`",
+                ui::count(contents.garbage.len(), "stray file")
+            ),
+            "they are ignored, and their owner can delete them",
+        ),
+    }
+}
+
+/// systemd can kill all that a login started when it ends, detached or not.
+fn logout(settings: &Path) -> Check {
+    let extra = fs::read_dir(settings.join("logind.conf.d")).into_iter().flatten().flatten();
+    let mut extra: Vec<_> = extra.map(|entry| entry.path()).collect();
+    extra.sort();
+    let files = [settings.join("logind.conf")].into_iter().chain(extra);
+    let text: String =
+        files.filter_map(|file| fs::read_to_string(file).ok()).map(|text| text + "\n").collect();
+    let mut values = text.lines().filter_map(|line| {
+        line.split_once('=').filter(|(key, _)| key.trim() == "KillUserProcesses")
+    });
+    if values
+        .next_back()
+        .is_some_and(|(_, value)| matches!(value.trim(), "yes" | "true" | "on" | "1"))
+    {
+        let hint =
+            "run `loginctl enable-linger` once, then `systemd-run --user --scope stoker run ...`";
+        warning("logout", "KillUserProcesses is on, so logging out ends your runs", hint)
+    } else {
+        ok("logout", "runs survive it")
+    }
+}
+
+fn slurm() -> Check {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let has_sbatch = std::env::split_paths(&path).any(|folder| folder.join("sbatch").is_file());
+    match std::env::var("SLURM_JOB_ID") {
+        Ok(job) => ok("slurm", format!("inside job {job}")),
+        Err(_) if has_sbatch => ok("slurm", "installed; outside a job, runs start on this machine"),
+        Err(_) => ok("slurm", "not installed"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_word_on_kill_user_processes_counts() {
+        let settings = tempfile::tempdir().unwrap();
+        fs::write(settings.path().join("logind.conf"), "[Login]\n#KillUserProcesses=yes").unwrap();
+        assert_eq!(logout(settings.path()).status, "ok");
+        fs::create_dir(settings.path().join("logind.conf.d")).unwrap();
+        fs::write(settings.path().join("logind.conf.d/site.conf"), "KillUserProcesses = yes")
+            .unwrap();
+        assert_eq!(logout(settings.path()).status, "warning");
+    }
+}

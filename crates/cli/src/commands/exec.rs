@@ -1,0 +1,46 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use stoker_engine::Event;
+use stoker_plan::Recipe;
+
+use crate::args::CardArgs;
+use crate::failure::Result;
+use crate::ui::{self, WaitLog};
+
+const EXAMPLES: &str = "\
+Without --memory the command gets its cards to itself. Nothing is recorded, and stoker exits as the
+command does.
+
+Examples:
+  stoker exec -- python train.py
+  stoker exec --memory 4G -- jupyter lab
+  stoker exec --gpus 2 -- torchrun --standalone --nproc_per_node 2 train.py";
+
+/// Wait for cards, book them, and run one command on this terminal
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The command to run
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    cards: CardArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let recipe =
+            Recipe { gpus: self.cards.gpus, memory_mib: self.cards.memory, ..Recipe::default() };
+        let mut wait_log = WaitLog::default();
+        let mut report = |event| match event {
+            Event::Waiting(reasons) => {
+                wait_log.lines(&reasons).iter().for_each(|line| ui::tell(line))
+            }
+            Event::Note(text) => ui::tell(&ui::note(&text)),
+            Event::Warning(problem) => ui::tell(&ui::warning(&problem)),
+            Event::Changed(..) => {}
+        };
+        match stoker_engine::exec(&self.command, &recipe, &self.cards.options(), &mut report)? {}
+    }
+}

@@ -1,0 +1,64 @@
+use std::process::ExitCode;
+
+use stoker_store::StoredRun;
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::Result;
+use crate::record::{self, Recorder};
+use crate::ui::{self, Labels, Table};
+
+const EXAMPLES: &str = "\
+Examples:
+  stoker ls
+  stoker ls lr-search --state failed
+  stoker ls --where lr=3e-4 --json";
+
+/// List runs, their states, and why each waits or failed
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let runs = self.select.all(&store)?;
+        let recorder = Recorder::new(&store, &runs)?;
+        if self.json {
+            ui::print_json(runs.iter().map(|stored| recorder.record(stored)))?;
+        } else if runs.is_empty() {
+            ui::tell(&ui::note(&format!("no runs to list in {}", store.layout().root().display())));
+        } else {
+            ui::print(table(&runs, &recorder).render())?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
+    let labels = Labels::new(runs.iter().map(|stored| &stored.run));
+    let mut table =
+        Table::new(["ID", "EXPERIMENT", "STATE", "CARDS", "TIME", "PARAMETERS", "REASON"]);
+    for stored @ StoredRun { run, status, .. } in runs {
+        table.push([
+            run.id.as_str().into(),
+            (&run.experiment).into(),
+            Table::styled(status.state.name(), ui::state_style(status.state)),
+            status
+                .placement
+                .as_ref()
+                .map(|placement| placement.labels())
+                .unwrap_or_default()
+                .into(),
+            record::time(stored).map(ui::duration).unwrap_or_default().into(),
+            labels.of(run).into(),
+            recorder.reason(stored).unwrap_or_default().into(),
+        ]);
+    }
+    table
+}

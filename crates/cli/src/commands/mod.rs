@@ -1,0 +1,15 @@
+//! A file for each command.
+
+pub mod cancel;
+pub mod completions;
+pub mod doctor;
+pub mod exec;
+pub mod gpus;
+pub mod logs;
+pub mod ls;
+pub mod plan;
+pub mod resume;
+pub mod rm;
+pub mod run;
+pub mod show;
+pub mod wait;

@@ -1,0 +1,41 @@
+use std::process::ExitCode;
+
+use stoker_engine::{Machine, take_over};
+
+use crate::args::open_store;
+use crate::failure::Result;
+use crate::launch::Runner;
+use crate::ui;
+
+const EXAMPLES: &str = "\
+The runs get this shell's environment, since the first launcher's is never stored.
+
+Examples:
+  stoker resume
+  stoker resume --detach";
+
+/// Go on with the runs that have no launcher, with the options they were given
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Return at once, and run the queue in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        if !store.requests()?.is_empty() {
+            let runner = Runner::start(&store, self.detach)?;
+            let launches = take_over(&store, &runner.identity)?;
+            if !launches.is_empty() {
+                return runner.finish(&store, &launches, Machine::default());
+            }
+        }
+        ui::tell(&ui::note(
+            "no queued run is without a launcher; `stoker run` also tries failed runs again",
+        ));
+        Ok(ExitCode::SUCCESS)
+    }
+}

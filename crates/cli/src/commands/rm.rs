@@ -1,0 +1,59 @@
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::{Result, refuse};
+use crate::ui;
+
+const EXAMPLES: &str = "\
+Examples:
+  stoker rm 4k7q
+  stoker rm lr-search --state failed,cancelled --yes";
+
+/// Delete ended runs and their folders, after asking
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+    /// Every run of the store
+    #[arg(long)]
+    all: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let runs = self.select.named(&store, self.all)?;
+        if let Some(live) = runs.iter().find(|stored| !stored.status.state.has_ended()) {
+            return refuse(
+                format!("{} is {}, so nothing was deleted", live.run.id, live.status.state),
+                "`stoker cancel` it first, or add `--state succeeded,failed,cancelled`",
+            );
+        }
+        if !runs.is_empty() && !self.yes && !confirm(runs.len())? {
+            ui::tell(&ui::note("nothing was deleted"));
+            return Ok(ExitCode::FAILURE);
+        }
+        let removed = stoker_engine::remove(&store, &runs)?;
+        ui::print(format!("deleted {}\n", ui::count(removed, "run")))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn confirm(count: usize) -> Result<bool> {
+    _ = write!(
+        io::stderr(),
+        "delete {}, with all their files and logs? [y/N] ",
+        ui::count(count, "run")
+    );
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        ui::tell("");
+        return refuse("nobody answered, so nothing was deleted", "add `--yes` in a script");
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

@@ -1,0 +1,201 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use stoker_gpu::Mib;
+use stoker_plan::Invocation;
+use stoker_store::{Attempt, Begun, Layout, Outcome, StoredRun};
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::Result;
+use crate::record::{Record, Recorder};
+use crate::ui;
+
+const EXAMPLES: &str = "\
+Examples:
+  stoker show 4k7q
+  stoker show lr-search --where lr=3e-4 --where seed=488 --json";
+
+/// Show one run in full: command, attempts, cards, provenance
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The public JSON of a run in full.
+#[derive(Serialize)]
+struct Full<'a> {
+    #[serde(flatten)]
+    record: Record<'a>,
+    argv: Vec<String>,
+    cwd: PathBuf,
+    env: serde_json::Map<String, serde_json::Value>,
+    history: Vec<Told>,
+}
+
+/// The public JSON of an attempt.
+#[derive(Serialize)]
+struct Told {
+    number: u32,
+    /// It worked in a folder that `--rerun` has replaced.
+    replaced: bool,
+    outcome: Option<String>,
+    exit_code: Option<i32>,
+    began: Option<String>,
+    seconds: Option<f64>,
+    host: Option<String>,
+    argv: Option<Vec<String>>,
+    cards: Vec<ToldCard>,
+    commit: Option<String>,
+    diff: Option<PathBuf>,
+    log: PathBuf,
+}
+
+#[derive(Serialize)]
+struct ToldCard {
+    index: u32,
+    label: String,
+    uuid: String,
+    name: String,
+    booked_mib: u64,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let stored = self.select.one(&store)?;
+        let recorder = Recorder::new(&store, std::slice::from_ref(&stored))?;
+        let Invocation { argv, env, .. } = stored.run.render(&recorder.setting(&stored))?;
+        let attempts = store.attempts(stored.key)?.into_iter();
+        let full = Full {
+            record: recorder.record(&stored),
+            argv,
+            cwd: store.layout().cwd(&stored.run),
+            env: env.into_iter().map(|(name, value)| (name, value.into())).collect(),
+            history: attempts
+                .map(|attempt| tell(attempt, &stored, store.layout()))
+                .collect::<Result<_>>()?,
+        };
+        if self.json {
+            ui::print_json([full])?;
+        } else {
+            ui::print(page(&full, &stored, recorder.reason(&stored), store.layout()))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Told> {
+    let (folder, outcome) = (layout.attempt(attempt.id, attempt.number), attempt.outcome.as_ref());
+    let started = match folder.begun()? {
+        Some(Begun::By(started)) => Some(started),
+        _ => None,
+    };
+    let time = |ms| {
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(ms))
+            .to_string()
+    };
+    let cards = attempt.placement.cards.into_iter().map(|card| ToldCard {
+        index: card.index,
+        label: card.label,
+        uuid: card.uuid,
+        name: card.name,
+        booked_mib: card.booked_mib,
+    });
+    Ok(Told {
+        number: attempt.number,
+        replaced: attempt.number <= stored.status.replaced,
+        outcome: outcome.map(stoker_engine::describe),
+        exit_code: outcome.and_then(|outcome| outcome.exit_code),
+        began: started.as_ref().map(|started| time(started.began_ms)),
+        seconds: outcome.and_then(Outcome::took).map(|took| took.as_secs_f64()),
+        host: started.as_ref().map(|started| started.supervisor.host.clone()),
+        argv: started.map(|started| started.argv),
+        cards: cards.collect(),
+        commit: attempt.code.commit,
+        diff: attempt.code.diff.map(|name| layout.code_file(&name)),
+        log: folder.log(outcome.and_then(|outcome| outcome.rank).unwrap_or(0)),
+    })
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn heading(&mut self, text: &str) {
+        let gap = if self.0.is_empty() { "" } else { "\n" };
+        self.0 += &format!("{gap}{}\n", console::style(ui::clean(text)).bold());
+    }
+
+    fn lines(&mut self, name: &str, values: impl IntoIterator<Item = impl ToString>) {
+        for (index, value) in values.into_iter().enumerate() {
+            let name = if index == 0 { name } else { "" };
+            self.0 += &format!("  {name:11} {}\n", ui::clean(&value.to_string()));
+        }
+    }
+}
+
+fn page(
+    full: &Full,
+    StoredRun { run, status, .. }: &StoredRun,
+    reason: Option<String>,
+    layout: &Layout,
+) -> String {
+    let mut page = Page::default();
+    page.heading(&format!("run {} of {}", run.id, run.experiment));
+    page.lines("state", [status.state]);
+    page.lines("reason", reason);
+    page.lines("command", [ui::command_line(&full.argv)]);
+    page.lines("in", [full.cwd.display()]);
+    page.lines("parameters", run.params.iter().map(|(key, value)| format!("{key} = {value}")));
+    page.lines("seed", run.seed);
+    page.lines("ranks", run.recipe.ranks);
+    page.lines(
+        "env",
+        full.env
+            .iter()
+            .map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())),
+    );
+    page.lines("folder", [layout.run_dir(run.id).display()]);
+    for attempt in &full.history {
+        let replaced = if attempt.replaced { " (before --rerun)" } else { "" };
+        page.heading(&format!("attempt {}{replaced}", attempt.number));
+        page.lines("outcome", [attempt.outcome.as_deref().unwrap_or("running")]);
+        page.lines(
+            "began",
+            attempt
+                .began
+                .iter()
+                .zip(&attempt.host)
+                .map(|(began, host)| format!("{began} on {host}")),
+        );
+        page.lines(
+            "took",
+            attempt.seconds.map(|seconds| ui::duration(Duration::from_secs_f64(seconds))),
+        );
+        page.lines(
+            "command",
+            attempt.argv.as_deref().filter(|argv| **argv != full.argv).map(ui::command_line),
+        );
+        let card = |card: &ToldCard| {
+            format!(
+                "{}: {}, {} booked ({})",
+                card.label,
+                card.name,
+                Mib(card.booked_mib),
+                card.uuid
+            )
+        };
+        page.lines("cards", attempt.cards.iter().map(card));
+        page.lines("commit", &attempt.commit);
+        page.lines("diff", attempt.diff.as_ref().map(|diff| diff.display()));
+        page.lines("log", [attempt.log.display()]);
+    }
+    page.0
+}

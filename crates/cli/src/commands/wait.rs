@@ -1,0 +1,35 @@
+use std::process::ExitCode;
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::Result;
+use crate::ui::{self, Progress};
+
+const EXAMPLES: &str = "\
+Ctrl-C stops only the watching.
+
+Examples:
+  stoker wait
+  stoker wait lr-search && python plot.py";
+
+/// Show progress until runs have ended, and exit as `run` would
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let mark = store.change_mark()?;
+        let mut runs = self.select.all(&store)?;
+        if runs.is_empty() {
+            ui::tell(&ui::note("no runs to wait for"));
+            return Ok(ExitCode::SUCCESS);
+        }
+        Progress::new(store.layout(), runs.clone())
+            .show(|report| stoker_engine::watch(&store, &mut runs, mark, report))?;
+        Ok(ui::conclude(&runs, None))
+    }
+}

@@ -1,0 +1,134 @@
+//! Being a launcher, here or in the background: what `run` and `resume` share.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use stoker_engine::{Admission, Launcher, Machine, Provenance, admit};
+use stoker_gpu::process::{self, Identity, Process};
+use stoker_store::{Launch, LaunchKey, State, Store, StoredRun};
+
+use crate::failure::{Failure, Result};
+use crate::ui::{self, Progress};
+use crate::{args, interrupt};
+
+/// The first argument that makes this program a launcher in the background.
+pub const DETACHED: &str = "__detached";
+
+/// The process that will run the queue.
+pub struct Runner {
+    pub identity: Identity,
+    /// The way to it, if it is not this process.
+    detached: Option<UnixStream>,
+}
+
+struct Work {
+    launch: Launch,
+    admission: Admission,
+    runs: Vec<StoredRun>,
+}
+
+impl Runner {
+    pub fn start(store: &Store, detach: bool) -> Result<Self> {
+        if !detach {
+            return Ok(Self { identity: Identity::of(Process::current()?), detached: None });
+        }
+        let (mut socket, theirs) = UnixStream::pair()?;
+        let log = File::options().append(true).create(true).open(store.layout().launcher_log())?;
+        let mut command = Command::new("/proc/self/exe");
+        command
+            .arg0("stoker")
+            .arg(DETACHED)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        let pid = command.spawn()?.id();
+        drop(command);
+        // It answers once it has left the terminal's session.
+        socket.read_exact(&mut [0])?;
+        let process = Process::find(pid).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        Ok(Self { identity: Identity::of(process), detached: Some(socket) })
+    }
+
+    /// Does the launches that were opened in the runner's name.
+    pub fn finish(
+        self,
+        store: &Store,
+        launches: &[LaunchKey],
+        mut machine: Machine,
+    ) -> Result<ExitCode> {
+        let mark = store.change_mark()?;
+        let work = load(store, launches, &mut machine)?;
+        let runs: Vec<StoredRun> = work.iter().flat_map(|work| work.runs.clone()).collect();
+        introduce(store, &work, &runs)?;
+        if let Some(mut socket) = self.detached {
+            socket.write_all(serde_json::json!(launches).to_string().as_bytes())?;
+            let (pid, log) = (self.identity.process.pid, store.layout().launcher_log());
+            ui::tell(&ui::note(&format!(
+                "the launcher (pid {pid}) goes on in the background, and writes to {}",
+                log.display()
+            )));
+            ui::tell(&ui::note(
+                "`stoker wait` shows its progress, and `stoker cancel --all` stops it",
+            ));
+            return Ok(ExitCode::SUCCESS);
+        }
+        let on_terminal = work.iter().any(|work| work.launch.options.debug);
+        let run = |report: &mut dyn FnMut(_)| {
+            let mut launcher = Launcher::new(store, machine, mark, report)?;
+            for Work { launch, admission, runs } in work {
+                launcher.add(launch.key, launch.options, admission, runs);
+            }
+            interrupt::suspended(|| launcher.run())
+        };
+        let progress = Progress::new(store.layout(), runs);
+        let ending = if on_terminal { progress.show_in_step(run) } else { progress.show(run) };
+        let ending = ending.map_err(|error| Failure::from(error).after_starting())?;
+        Ok(ui::conclude(&ending.runs, ending.signal))
+    }
+}
+
+fn load(store: &Store, launches: &[LaunchKey], machine: &mut Machine) -> Result<Vec<Work>> {
+    let mut work = Vec::new();
+    for (launch, keys) in
+        store.requests()?.into_iter().filter(|(launch, _)| launches.contains(&launch.key))
+    {
+        let runs = store.runs_with_keys(&keys)?;
+        let undone = runs.iter().filter(|stored| !stored.status.state.has_ended());
+        let admission =
+            admit(undone.map(|stored| &stored.run), &launch.options, machine, store.layout())?;
+        work.push(Work { launch, admission, runs });
+    }
+    Ok(work)
+}
+
+fn introduce(store: &Store, work: &[Work], runs: &[StoredRun]) -> Result<()> {
+    work.iter().flat_map(|work| &work.admission.notes).for_each(|note| ui::tell(&ui::note(note)));
+    let done = runs.iter().filter(|stored| stored.status.state == State::Succeeded).count();
+    if done > 0 {
+        let left =
+            if done == runs.len() { "nothing".to_owned() } else { (runs.len() - done).to_string() };
+        ui::tell(&ui::note(&format!("{} already succeeded; {left} to do", ui::count(done, "run"))));
+    }
+    if let Some(warning) = Provenance::new(store.layout()).check_finished(store, runs)? {
+        ui::tell(&ui::warning(&warning));
+    }
+    Ok(())
+}
+
+/// The background half of `--detach`.
+pub fn detached() -> Result<ExitCode> {
+    rustix::process::setsid().map_err(io::Error::from)?;
+    process::set_own_name("stoker");
+    let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    parent.write_all(&[0])?;
+    let Ok(launches) = serde_json::from_reader::<_, Vec<LaunchKey>>(parent) else {
+        // The parent met an error, and has told of it.
+        return Ok(ExitCode::FAILURE);
+    };
+    let store = args::open_store()?;
+    Runner::start(&store, false)?.finish(&store, &launches, Machine::default())
+}

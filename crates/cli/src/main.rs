@@ -1,0 +1,85 @@
+//! The `stoker` command.
+
+mod args;
+mod commands;
+mod failure;
+mod interrupt;
+mod launch;
+mod record;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands as command;
+use crate::failure::Result;
+
+const AFTER_HELP: &str = "\
+Examples:
+  stoker run sweep.yaml
+  stoker run train.conf -- python spert.py train
+  stoker run --grid lr=1e-4,3e-4 --seeds 3 -- python train.py
+  stoker exec --memory 8G -- python notebook.py
+
+Exit codes:
+  0        every run succeeded, now or earlier
+  1        a run did not
+  2        bad input, or a request this machine can never meet; nothing started
+  128 + N  interrupted by signal N";
+
+/// Runs sweeps on shared GPUs, and loses nothing.
+#[derive(Parser)]
+#[command(name = "stoker", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(command::run::Args),
+    Plan(command::plan::Args),
+    Ls(command::ls::Args),
+    Show(command::show::Args),
+    Logs(command::logs::Args),
+    Cancel(command::cancel::Args),
+    Resume(command::resume::Args),
+    Wait(command::wait::Args),
+    Rm(command::rm::Args),
+    Gpus(command::gpus::Args),
+    Exec(command::exec::Args),
+    Doctor(command::doctor::Args),
+    Completions(command::completions::Args),
+}
+
+fn main() -> ExitCode {
+    // The roles in which stoker starts itself are no part of its interface.
+    let result = match std::env::args_os().nth(1).as_ref().and_then(|word| word.to_str()) {
+        Some(stoker_engine::SUPERVISE) => {
+            stoker_engine::supervise().map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Some(launch::DETACHED) => launch::detached(),
+        _ => dispatch(Cli::parse().command),
+    };
+    result.unwrap_or_else(failure::Failure::report)
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    interrupt::exit_on_signals()?;
+    match command {
+        Command::Run(args) => args.run(),
+        Command::Plan(args) => args.run(),
+        Command::Ls(args) => args.run(),
+        Command::Show(args) => args.run(),
+        Command::Logs(args) => args.run(),
+        Command::Cancel(args) => args.run(),
+        Command::Resume(args) => args.run(),
+        Command::Wait(args) => args.run(),
+        Command::Rm(args) => args.run(),
+        Command::Gpus(args) => args.run(),
+        Command::Exec(args) => args.run(),
+        Command::Doctor(args) => args.run(),
+        Command::Completions(args) => args.run(),
+    }
+}

@@ -1,0 +1,92 @@
+//! A run as `ls` and `show` tell of it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+use stoker_plan::{RunId, Setting, Value};
+use stoker_store::{Layout, Outcome, RunKey, State, Store, StoredRun, now_ms};
+
+use crate::failure::Result;
+
+/// The public JSON of a run. Fields may be added, and never removed.
+#[derive(Serialize)]
+pub struct Record<'a> {
+    id: RunId,
+    experiment: &'a str,
+    params: serde_json::Value,
+    seed: Option<u64>,
+    state: State,
+    reason: Option<String>,
+    exit_code: Option<i32>,
+    attempts: u32,
+    devices: Vec<u32>,
+    peak_memory_mib: Option<u64>,
+    metrics: serde_json::Map<String, serde_json::Value>,
+    dir: PathBuf,
+    seconds: Option<f64>,
+}
+
+pub struct Recorder<'a> {
+    layout: &'a Layout,
+    waits: HashMap<RunKey, Option<String>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(store: &'a Store, runs: &[StoredRun]) -> Result<Self> {
+        Ok(Self { layout: store.layout(), waits: stoker_engine::explain_queue(store, runs)? })
+    }
+
+    /// Why the run waits or failed.
+    pub fn reason(&self, stored: &StoredRun) -> Option<String> {
+        let Some(wait) = self.waits.get(&stored.key) else { return stored.status.reason.clone() };
+        let wait = wait.as_deref().unwrap_or("no launcher has it: `stoker resume` goes on");
+        Some(match &stored.status.reason {
+            Some(earlier) => format!("{wait} (last attempt: {earlier})"),
+            None => wait.to_owned(),
+        })
+    }
+
+    /// The placeholders' values at the run's newest attempt.
+    pub fn setting(&self, StoredRun { run, status, .. }: &StoredRun) -> Setting<'a> {
+        let placement = status.placement.as_ref();
+        let gpus =
+            placement.map_or(run.recipe.cards(true), |placement| placement.cards.len() as u32);
+        Setting {
+            port: placement.and_then(|placement| placement.port),
+            ..Setting::preview(self.layout.runs_dir(), gpus)
+        }
+    }
+
+    pub fn record<'r>(&self, stored: &'r StoredRun) -> Record<'r> {
+        let StoredRun { run, status, .. } = stored;
+        let params = run.filled_params(&self.setting(stored));
+        let cards = status.placement.iter().flat_map(|placement| &placement.cards);
+        Record {
+            id: run.id,
+            experiment: &run.experiment,
+            params: Value::object(params.as_ref().unwrap_or(&run.params)),
+            seed: run.seed,
+            state: status.state,
+            reason: self.reason(stored),
+            exit_code: status.outcome.as_ref().and_then(|outcome| outcome.exit_code),
+            attempts: status.attempts,
+            devices: cards.map(|card| card.index).collect(),
+            peak_memory_mib: None,
+            metrics: serde_json::Map::new(),
+            dir: self.layout.run_dir(run.id),
+            seconds: time(stored).map(|time| time.as_secs_f64()),
+        }
+    }
+}
+
+/// How long the newest attempt took, or has run so far.
+pub fn time(StoredRun { status, .. }: &StoredRun) -> Option<Duration> {
+    match status.state {
+        State::Running => {
+            status.began_ms.map(|began| Duration::from_millis(now_ms().saturating_sub(began)))
+        }
+        _ => status.outcome.as_ref().and_then(Outcome::took),
+    }
+}

@@ -1,0 +1,37 @@
+//! Telling a run from its siblings in a few words.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use stoker_plan::{Key, Run};
+
+/// Which parameters vary within each experiment.
+pub struct Labels(HashMap<Arc<str>, HashSet<Key>>);
+
+impl Labels {
+    pub fn new<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
+        let mut firsts: HashMap<&str, &Run> = HashMap::new();
+        let mut varying: HashMap<Arc<str>, HashSet<Key>> = HashMap::new();
+        for run in runs {
+            let first = *firsts.entry(&run.experiment).or_insert(run);
+            let keys = run.params.keys().chain(first.params.keys());
+            let differing = keys.filter(|key| run.params.get(*key) != first.params.get(*key));
+            varying.entry(run.experiment.clone()).or_default().extend(differing.cloned());
+        }
+        Self(varying)
+    }
+
+    /// `lr=1e-4 seed=488`. A run with no siblings shows its first few parameters.
+    pub fn of(&self, run: &Run) -> String {
+        const ALONE_SHOWN: usize = 4;
+        let varying = self.0.get(&run.experiment).filter(|keys| !keys.is_empty());
+        let params =
+            run.params.iter().filter(|(key, _)| varying.is_none_or(|keys| keys.contains(*key)));
+        let params = params.take(if varying.is_some() { usize::MAX } else { ALONE_SHOWN });
+        let mut words: Vec<String> = params.map(|(key, value)| format!("{key}={value}")).collect();
+        if let Some(seed) = run.seed.filter(|_| run.recipe.seed_as.is_none()) {
+            words.push(format!("seed={seed}"));
+        }
+        words.join(" ")
+    }
+}

@@ -1,0 +1,255 @@
+//! Showing a queue's progress: live on a terminal, and as plain lines elsewhere.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, TryRecvError};
+use std::time::{Duration, Instant};
+
+use console::{Term, style, truncate_str};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use stoker_engine::{Event, output};
+use stoker_store::{Layout, Outcome, RunKey, State, Status, StoredRun, Verdict, now_ms};
+
+use super::tally::Tally;
+use super::{Labels, clean, duration, note, state_style, tell, warning};
+
+const LAST_LINES: usize = 10;
+const RUNNING_SHOWN: usize = 8;
+/// Events are shown in batches, so that a queue of short runs does not wait for its terminal.
+const BATCH: Duration = Duration::from_millis(50);
+const CLOCK_TICK: Duration = Duration::from_secs(1);
+
+pub struct Progress {
+    layout: Layout,
+    runs: Vec<StoredRun>,
+    index: HashMap<RunKey, usize>,
+    labels: Labels,
+    tally: Tally,
+    running: BTreeSet<usize>,
+    waits: Vec<String>,
+    wait_log: WaitLog,
+    bar: Option<ProgressBar>,
+    /// Lines that have yet to be written.
+    lines: Vec<String>,
+}
+
+/// Tells why runs wait: at once, and after that rarely, since the figures in it keep changing.
+#[derive(Default)]
+pub struct WaitLog {
+    last: Option<(Instant, Vec<String>)>,
+}
+
+impl WaitLog {
+    pub fn lines(&mut self, reasons: &[String]) -> Vec<String> {
+        const QUIET: Duration = Duration::from_secs(60);
+        let kinds = |reasons: &[String]| -> Vec<String> {
+            reasons
+                .iter()
+                .map(|reason| reason.split(": ").next().unwrap_or(reason).to_owned())
+                .collect()
+        };
+        let is_told = self.last.as_ref().is_some_and(|(when, told)| {
+            told == reasons || when.elapsed() < QUIET && kinds(told) == kinds(reasons)
+        });
+        if is_told || reasons.is_empty() {
+            return Vec::new();
+        }
+        self.last = Some((Instant::now(), reasons.to_vec()));
+        reasons.iter().map(|reason| note(&format!("the next run {reason}"))).collect()
+    }
+}
+
+impl Progress {
+    pub fn new(layout: &Layout, runs: Vec<StoredRun>) -> Self {
+        let running = (0..runs.len()).filter(|&index| runs[index].status.state == State::Running);
+        Self {
+            layout: layout.clone(),
+            index: runs.iter().map(|stored| stored.key).zip(0..).collect(),
+            labels: Labels::new(runs.iter().map(|stored| &stored.run)),
+            tally: Tally::of(&runs),
+            running: running.collect(),
+            runs,
+            waits: Vec::new(),
+            wait_log: WaitLog::default(),
+            bar: None,
+            lines: Vec::new(),
+        }
+    }
+
+    /// Shows what `work` reports from another thread, so that a stalled pipe stalls no queue.
+    pub fn show<T>(mut self, work: impl FnOnce(&mut dyn FnMut(Event)) -> T) -> T {
+        let is_live = io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        self.bar = is_live.then(|| {
+            let template = ProgressStyle::with_template("{bar:20.cyan} {pos}/{len} {msg}")
+                .expect("a valid template");
+            ProgressBar::with_draw_target(
+                Some(self.runs.len() as u64),
+                ProgressDrawTarget::stderr_with_hz(100),
+            )
+            .with_style(template)
+        });
+        let (sender, events) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let screen = scope.spawn(move || self.follow(&events));
+            let result = work(&mut |event| _ = sender.send(event));
+            drop(sender);
+            screen.thread().unpark();
+            result
+        })
+    }
+
+    /// Shows each event before `work` goes on, for runs that write to the same terminal.
+    pub fn show_in_step<T>(mut self, work: impl FnOnce(&mut dyn FnMut(Event)) -> T) -> T {
+        work(&mut |event| {
+            if !matches!(event, Event::Waiting(_)) || self.running.is_empty() {
+                self.take(event);
+                self.draw();
+            }
+        })
+    }
+
+    fn follow(mut self, events: &mpsc::Receiver<Event>) {
+        loop {
+            let is_over = loop {
+                match events.try_recv() {
+                    Ok(event) => self.take(event),
+                    Err(reason) => break reason == TryRecvError::Disconnected,
+                }
+            };
+            self.draw();
+            if is_over {
+                return self.bar.iter().for_each(ProgressBar::finish_and_clear);
+            }
+            if let Ok(event) = events.recv_timeout(CLOCK_TICK) {
+                self.take(event);
+                std::thread::park_timeout(BATCH);
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Changed(key, status) => self.change(self.index[&key], *status),
+            Event::Note(text) => self.lines.push(note(&text)),
+            Event::Warning(problem) => self.lines.push(warning(&problem)),
+            Event::Waiting(reasons) if self.bar.is_some() => self.waits = reasons,
+            Event::Waiting(reasons) => self.lines.extend(self.wait_log.lines(&reasons)),
+        }
+    }
+
+    fn change(&mut self, index: usize, status: Status) {
+        self.tally.remove(&self.runs[index]);
+        let before = std::mem::replace(&mut self.runs[index].status, status);
+        self.tally.add(&self.runs[index]);
+        let status = &self.runs[index].status;
+        let (state, is_new_attempt) = (status.state, status.latest != before.latest);
+        _ = if state == State::Running {
+            self.running.insert(index)
+        } else {
+            self.running.remove(&index)
+        };
+        match state {
+            _ if state == before.state && !is_new_attempt => {}
+            State::Running if self.bar.is_some() => {}
+            State::Running => {
+                self.lines.push(self.line("started", index, &self.whereabouts(index)))
+            }
+            _ => self.announce_end(index, before.state == State::Running || is_new_attempt),
+        }
+    }
+
+    fn announce_end(&mut self, index: usize, was_running: bool) {
+        let StoredRun { run, status, .. } = &self.runs[index];
+        let outcome = status.outcome.as_ref().filter(|_| was_running);
+        let took = outcome.and_then(Outcome::took).map(|took| format!(" after {}", duration(took)));
+        let reason = status.reason.as_ref().filter(|_| status.state != State::Cancelled);
+        let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+        let verb = if status.state == State::Queued { "requeued" } else { status.state.name() };
+        self.lines.push(self.line(verb, index, &format!("{}{reason}", took.unwrap_or_default())));
+        let has_failed = outcome.is_some_and(|outcome| {
+            !matches!(outcome.verdict, Verdict::Succeeded | Verdict::Stopped)
+        });
+        if has_failed && status.state != State::Cancelled {
+            let log = self.layout.attempt(run.id, status.latest).log(status.telling_rank());
+            let edge = style("|").dim().for_stderr();
+            let last_lines = output::last_lines(&log, LAST_LINES).into_iter();
+            self.lines.extend(
+                last_lines.map(|line| format!("    {edge} {}", clean(&line.replace('\t', "    ")))),
+            );
+        }
+    }
+
+    fn line(&self, verb: &str, index: usize, detail: &str) -> String {
+        let StoredRun { run, status, .. } = &self.runs[index];
+        let verb = state_style(status.state).for_stderr().apply_to(format!("{verb:9}"));
+        let name = format!("{} {}", run.experiment, self.labels.of(run));
+        let counter =
+            self.bar.is_none().then(|| format!("[{}/{}] ", self.tally.ended(), self.runs.len()));
+        format!(
+            "{}{verb} {} {}{}",
+            counter.unwrap_or_default(),
+            run.id,
+            clean(name.trim_end()),
+            clean(detail)
+        )
+    }
+
+    fn whereabouts(&self, index: usize) -> String {
+        let status = &self.runs[index].status;
+        let placement = status.placement.as_ref().filter(|placement| !placement.cards.is_empty());
+        let cards = placement.map(|placement| format!(" on card {}", placement.labels()));
+        let attempt = (status.attempts > 1).then(|| format!(" (attempt {})", status.attempts));
+        cards.unwrap_or_default() + &attempt.unwrap_or_default()
+    }
+
+    fn draw(&mut self) {
+        let lines = std::mem::take(&mut self.lines);
+        let write = || lines.iter().for_each(|line| tell(line));
+        // In the background, redrawing would write over whatever the user is doing.
+        let has_screen = || {
+            rustix::termios::tcgetpgrp(io::stderr())
+                .is_ok_and(|group| group == rustix::process::getpgrp())
+        };
+        match self.bar.as_ref().filter(|_| has_screen()) {
+            Some(bar) => {
+                if !lines.is_empty() {
+                    bar.suspend(write);
+                }
+                bar.set_position(self.tally.ended() as u64);
+                bar.set_message(self.panel());
+            }
+            None if lines.is_empty() => {}
+            None => tell(&lines.join("\n")),
+        }
+    }
+
+    /// The counts and the estimate, then what runs and what the rest waits for.
+    fn panel(&self) -> String {
+        let age = |stored: &StoredRun| {
+            Duration::from_millis(
+                now_ms().saturating_sub(stored.status.began_ms.unwrap_or(u64::MAX)),
+            )
+        };
+        let running = self.running.iter().map(|&index| &self.runs[index]);
+        let ages: Vec<_> = running.map(|stored| (&*stored.run.experiment, age(stored))).collect();
+        let estimate =
+            self.tally.estimate(&ages).map(|left| format!("; about {} left", duration(left)));
+        let mut lines = vec![self.tally.describe() + &estimate.unwrap_or_default()];
+        let width = usize::from(Term::stderr().size().1);
+        for &index in self.running.iter().take(RUNNING_SHOWN) {
+            let detail =
+                format!("{} for {}", self.whereabouts(index), duration(age(&self.runs[index])));
+            lines
+                .push(truncate_str(&self.line("running", index, &detail), width, "…").into_owned());
+        }
+        if self.running.len() > RUNNING_SHOWN {
+            lines.push(format!("and {} more", self.running.len() - RUNNING_SHOWN));
+        }
+        let wait = |reason| {
+            truncate_str(&clean(&format!("the next run {reason}")), width * 3, "…").into_owned()
+        };
+        lines.extend(self.waits.iter().take(2).map(wait));
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,47 @@
+//! What `run`, `resume` and `wait` end with.
+
+use std::process::ExitCode;
+
+use stoker_store::{State, StoredRun};
+
+use super::tally::Tally;
+use super::{Labels, Table, count, state_style};
+
+const FAILURES_SHOWN: usize = 10;
+
+/// Prints how the runs stand, and gives the exit code for that.
+pub fn conclude(runs: &[StoredRun], signal: Option<i32>) -> ExitCode {
+    let (tally, labels) = (Tally::of(runs), Labels::new(runs.iter().map(|stored| &stored.run)));
+    let mut failed = runs.iter().filter(|stored| stored.status.state == State::Failed).peekable();
+    let mut text = String::new();
+    if let Some(first) = failed.peek().map(|stored| stored.run.id) {
+        let mut table = Table::new(["ID", "EXPERIMENT", "STATE", "PARAMETERS", "REASON"]);
+        for StoredRun { run, status, .. } in failed.take(FAILURES_SHOWN) {
+            let state = Table::styled(status.state.name(), state_style(status.state));
+            let reason = status.reason.as_deref().unwrap_or_default();
+            table.push([
+                run.id.as_str().into(),
+                (&run.experiment).into(),
+                state,
+                labels.of(run).into(),
+                reason.into(),
+            ]);
+        }
+        text += &format!(
+            "{}`stoker ls --state failed` lists the failures; `stoker logs {first}` shows one\n",
+            table.render()
+        );
+    }
+    text += &format!("{}: {}\n", count(runs.len(), "run"), tally.describe());
+    // The runs' fate decides the exit code, even if nobody is left to read of it.
+    _ = super::print(text);
+    if tally.count(State::Queued) > 0 {
+        super::tell(&super::note(
+            "`stoker resume`, or the same `stoker run`, goes on with the queued runs",
+        ));
+    }
+    match signal {
+        Some(signal) => (128 + signal as u8).into(),
+        None => u8::from(tally.count(State::Succeeded) < runs.len()).into(),
+    }
+}

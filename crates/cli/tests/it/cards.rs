@@ -1,0 +1,129 @@
+//! Every kind of card, through both ways of reading them.
+
+use serde_json::json;
+
+use crate::support::{GATED, Sandbox, wait_until};
+
+/// The same machine through NVML, and through `nvidia-smi`.
+fn both_ways(cards: &str) -> [Sandbox; 2] {
+    let (nvml, smi) = (Sandbox::with_cards(cards), Sandbox::with_cards(cards));
+    smi.break_library();
+    nvml.stoker("doctor").says("through NVML");
+    smi.stoker("doctor").says("through nvidia-smi");
+    [nvml, smi]
+}
+
+const QUICK: &str = "command: train --delay 0 --seconds 0.1\n";
+
+#[test]
+fn unknown_readings_are_null_and_a_lost_card_stops_no_other() {
+    for sandbox in both_ways("8192 8192:lost 4096:noutil") {
+        sandbox.stranger(0, 1000, 30);
+        let cards = sandbox.json("gpus");
+        let facts = |index: usize| {
+            json!(
+                ["index", "total_mib", "free_mib", "booked_mib", "utilization"]
+                    .map(|field| &cards[index][field])
+            )
+        };
+        assert_eq!(
+            (cards.len(), facts(0), facts(1)),
+            (2, json!([0, 8192, 7192, 0, 30]), json!([2, 4096, 4096, 0, null]))
+        );
+        assert_eq!(cards[0]["strangers"][0]["pid"], std::process::id());
+        sandbox.run(&format!("{QUICK}gpus: 2\nmemory: 1000"), "").exits(0).says("cannot be used");
+        assert_eq!(sandbox.column("devices"), "[0,2]");
+    }
+}
+
+#[test]
+fn mig_instances_are_cards() {
+    for sandbox in both_ways("40960:mig=2") {
+        let launcher =
+            sandbox.launch("command: train --mem 15000 --end-when go\ngrid: {tag: [a, b, c]}", "");
+        sandbox.wait_for_states("running running queued");
+        sandbox.write("go", "");
+        launcher.wait().exits(0).says("on card 0:0").says("on card 0:1");
+        sandbox.stoker("exec --devices 0:1 -- printenv CUDA_VISIBLE_DEVICES").says("MIG-");
+        sandbox
+            .stoker("exec --gpus 2 -- true")
+            .exits(2)
+            .says("MIG instances serve only runs of one card");
+    }
+}
+
+#[test]
+fn a_card_with_unified_memory_offers_the_hosts() {
+    for sandbox in both_ways("8192:nomemory") {
+        assert_eq!(
+            sandbox.json("gpus")[0]["total_mib"],
+            stoker_gpu::host::memory().unwrap().total_mib
+        );
+        sandbox.run(QUICK, "").exits(0).says("on card 0");
+    }
+}
+
+#[test]
+fn a_card_in_exclusive_mode_takes_one_process() {
+    for sandbox in both_ways("2x8192:exclusive") {
+        sandbox.stranger(0, 300, 0);
+        sandbox.run(&format!("{QUICK}memory: 1000\nseeds: 3"), "").exits(0);
+        assert_eq!(sandbox.column("devices"), "[1] [1] [1]");
+    }
+}
+
+#[test]
+fn inherited_masks_and_flags_all_narrow_the_cards() {
+    let mut sandbox = Sandbox::with_cards("5x8192");
+    sandbox.set("CUDA_VISIBLE_DEVICES", "4,3,2,1");
+    sandbox.set("ALL_GPU", "0,2,3,4");
+    sandbox.run(&format!("{QUICK}seeds: 3"), "--devices 0,1,2,3 --exclude 2").exits(0);
+    assert_eq!(sandbox.column("devices"), "[3] [3] [3]");
+    assert!(sandbox.events("done").iter().all(|(_, card)| *card == 3));
+}
+
+#[test]
+fn a_run_whose_card_is_lost_moves_without_spending_retries() {
+    let sandbox = Sandbox::with_cards("2x8192");
+    let launcher = sandbox.launch("command: train --delay 0 --seconds 0 --end-when go", "");
+    wait_until("it is on its card", || sandbox.json("gpus")[0]["free_mib"] != 8192);
+    sandbox.replace_cards("8192 lost\n8192 -\n");
+    launcher.wait_to_say("its card was lost");
+    sandbox.write("go", "");
+    launcher.wait().exits(0);
+    assert_eq!(sandbox.column("devices"), "[1]");
+}
+
+#[test]
+fn max_gpus_leaves_the_other_cards_alone() {
+    let sandbox = Sandbox::with_cards("3x8192");
+    let launcher =
+        sandbox.launch(&format!("{GATED}memory: 3G\ngrid: {{i: [1, 2, 3, 4, 5]}}"), "--max-gpus 2");
+    sandbox.wait_for_reason("--max-gpus");
+    assert_eq!(sandbox.column("devices"), "[0] [1] [0] [1] []");
+    sandbox.write("go", "");
+    launcher.wait().exits(0);
+}
+
+#[test]
+fn exec_books_waits_and_exits_as_its_command_does() {
+    let sandbox = Sandbox::with_cards("8192");
+    let holder = sandbox.spawn("exec --memory 6G -- sh -c 'echo $$ > ready; exec sleep 600'");
+    assert_eq!(sandbox.pid_in("ready"), holder.pid());
+    sandbox
+        .stoker("exec --memory 2G -- sh -c 'echo card $CUDA_VISIBLE_DEVICES; exit 9'")
+        .exits(9)
+        .says("card 0");
+    let waiter = sandbox.spawn("exec -- true");
+    waiter.wait_to_say("card 0 has 6 GiB booked by");
+    holder.kill();
+    waiter.wait().exits(0);
+    assert!(!sandbox.work.join(".stoker").exists());
+}
+
+#[test]
+fn a_launcher_inside_a_booking_does_not_wait_for_itself() {
+    let sandbox = Sandbox::with_cards("2x8192");
+    sandbox.shell("$STOKER exec --devices 1 -- $STOKER run -- true");
+    assert_eq!(sandbox.column("devices"), "[1]");
+}

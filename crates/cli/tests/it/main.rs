@@ -1,0 +1,14 @@
+//! The real `stoker` program, driven as its users drive it. Only the GPU driver is simulated.
+
+mod cards;
+mod commands;
+mod crashes;
+mod provenance;
+mod ranks;
+mod refusals;
+mod running;
+mod sharing;
+mod stopping;
+mod store;
+mod support;
+mod terminal;

@@ -1,0 +1,106 @@
+//! The store: where it is, what it never holds, and what happens when it is not well.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+
+use rustix::process::Signal;
+
+use crate::support::{GATED, Sandbox, is_root, signal, wait_until};
+
+const COUNTED: &str = "command: echo {i} >> seen; [ -e fail ] && rm fail && exit 1; true\nshell: true\ngrid: {i: [1, 2]}";
+
+#[test]
+fn it_is_found_from_below_and_moves_with_its_project() {
+    let mut sandbox = Sandbox::new();
+    sandbox.run(COUNTED, "").exits(0);
+    fs::rename(&sandbox.work, sandbox.root.join("moved")).unwrap();
+    sandbox.work = sandbox.root.join("moved");
+    sandbox.run(COUNTED, "").exits(0).says("nothing to do");
+    sandbox.write("deep/down/keep", "");
+    sandbox.work.push("deep/down");
+    assert_eq!(sandbox.column("state"), "succeeded succeeded");
+}
+
+#[test]
+fn the_inherited_environment_is_never_written() {
+    let mut sandbox = Sandbox::with_cards("8000");
+    sandbox.set("HF_TOKEN", "hush-hush");
+    sandbox.run("command: test -n \"$HF_TOKEN\"\nshell: true", "").exits(0);
+    assert_eq!(sandbox.shell("grep -rl hush-hush .stoker ../ledger; true"), "");
+}
+
+#[test]
+fn a_newer_format_is_refused_untouched() {
+    let sandbox = Sandbox::new();
+    sandbox.run(COUNTED, "").exits(0);
+    let path = sandbox.work.join(".stoker/stoker.db");
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let before = fs::read(&path).unwrap();
+    for line in ["ls", "run sweep.yaml --rerun"] {
+        sandbox.stoker(line).exits(2).says("format 999").says("upgrade stoker");
+    }
+    assert!(fs::read(&path).unwrap() == before);
+}
+
+#[test]
+fn a_damaged_database_is_rebuilt_from_the_folders_without_repeating_a_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("fail", "");
+    sandbox.run(COUNTED, "-j 1").exits(1);
+    sandbox.run(COUNTED, "").exits(0);
+    sandbox.write(".stoker/stoker.db", "garbage ".repeat(1000));
+    sandbox.run(COUNTED, "").exits(2).says("move stoker.db aside");
+    sandbox.shell("mv .stoker/stoker.db aside");
+    sandbox.run(COUNTED, "").exits(0);
+    assert_eq!(sandbox.read("seen"), "1\n2\n1\n");
+}
+
+#[test]
+fn another_user_can_read_it() {
+    if is_root("reading another user's store") {
+        let mut sandbox = Sandbox::new();
+        sandbox.publish_program();
+        sandbox.run(COUNTED, "").exits(0);
+        let as_other = |line| sandbox.start(sandbox.command(line).uid(65_534).gid(65_534)).wait();
+        as_other("ls").exits(0).says("succeeded");
+        as_other("run sweep.yaml").exits(2).says("who may write");
+    }
+}
+
+/// A store whose one running attempt seems to have been started under this host name and boot.
+fn abandoned(host: &str, boot: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let launcher = sandbox.launch(&format!("{GATED}grid: {{i: [1]}}"), "");
+    sandbox.pid_in("started-1");
+    let started = format!(".stoker/attempts/{}.1/started", sandbox.column("id"));
+    launcher.kill();
+    sandbox.supervisors().into_iter().for_each(|pid| signal(pid, Signal::KILL));
+    wait_until("all is gone", || {
+        sandbox.processes().into_iter().map(|(pid, _)| signal(pid, Signal::KILL)).count() == 0
+    });
+    let mut record: serde_json::Value = serde_json::from_str(&sandbox.read(&started)).unwrap();
+    record["supervisor"]["host"] = host.into();
+    record["supervisor"]["boot"] = boot.into();
+    sandbox.write(&started, record.to_string());
+    sandbox.write("go", "");
+    sandbox
+}
+
+#[test]
+fn an_attempt_from_before_a_reboot_is_dead() {
+    let sandbox = abandoned(&stoker_gpu::host::name(), "earlier");
+    sandbox.stoker("resume").exits(0);
+    assert_eq!(sandbox.column("attempts"), "2");
+}
+
+#[test]
+fn another_hosts_attempt_is_released_only_by_force() {
+    let sandbox = abandoned("far-away", "theirs");
+    let launcher = sandbox.spawn("run sweep.yaml");
+    launcher.wait_to_say("cancel --force");
+    sandbox.stoker("cancel sweep").exits(1).says("runs on far-away");
+    assert_eq!(sandbox.column("state"), "running");
+    sandbox.stoker("cancel sweep --force").exits(0);
+    launcher.wait().exits(1);
+    sandbox.stoker("run sweep.yaml").exits(0);
+}

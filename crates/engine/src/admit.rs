@@ -1,0 +1,146 @@
+//! Refusing at once what this machine can never run.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use stoker_gpu::{Allowed, Mib};
+use stoker_plan::{Problem, Recipe, Run, Setting};
+use stoker_schedule::{Demand, Impossible, Size};
+use stoker_store::{Layout, Options};
+
+use crate::Result;
+use crate::machine::Machine;
+use crate::program::{Program, leading_words};
+
+/// What a launch may use of the machine.
+#[derive(Clone, Debug, Default)]
+pub struct Admission {
+    pub(crate) allowed: Allowed,
+    /// Whether runs that do not say take cards.
+    pub has_cards: bool,
+    pub notes: Vec<String>,
+}
+
+impl Admission {
+    pub fn cards(&self, recipe: &Recipe, options: &Options) -> u32 {
+        if options.cpu { 0 } else { recipe.cards(self.has_cards) }
+    }
+
+    pub(crate) fn demand(&self, recipe: &Recipe, options: &Options) -> Demand {
+        let size = recipe.memory_mib.map_or(Size::Unknown, Size::Mib);
+        Demand {
+            cards: self.cards(recipe, options),
+            size,
+            alone: options.exclusive || size == Size::Unknown,
+        }
+    }
+
+    /// Refuses a recipe that would not fit even if everybody else left.
+    pub(crate) fn check(
+        &self,
+        name: &str,
+        recipe: &Recipe,
+        options: &Options,
+        machine: &Machine,
+    ) -> Result<()> {
+        let (demand, reading) = (self.demand(recipe, options), machine.last_reading());
+        if demand.cards == 0 {
+            return Ok(());
+        }
+        let wanted =
+            if demand.cards == 1 { "a card".to_owned() } else { format!("{} cards", demand.cards) };
+        if let Some(most) = options.max_gpus.filter(|&most| most < demand.cards as usize) {
+            let message = format!("`{name}` needs {wanted}, but `--max-gpus` is {most}");
+            return Err(Problem::new(message, "raise `--max-gpus`, or lower `gpus`").into());
+        }
+        let cards = reading.cards.iter().filter(|card| self.allowed.uuids.contains(&card.uuid));
+        let mut causes: Vec<String> =
+            self.allowed.limits.iter().map(|limit| format!("limited by {limit}")).collect();
+        causes.extend(reading.faults.iter().map(ToString::to_string));
+        if demand.cards > 1 && cards.clone().any(|card| card.instance.is_some()) {
+            causes.push("MIG instances serve only runs of one card".to_owned());
+        }
+        let why =
+            if causes.is_empty() { String::new() } else { format!(" ({})", causes.join("; ")) };
+        let problem = match demand.check(cards) {
+            Ok(()) => return Ok(()),
+            Err(Impossible::TooFewCards { usable: 0 }) => Problem::new(
+                format!("`{name}` needs {wanted}, but this machine has none to use{why}"),
+                "`--cpu` runs without cards; `stoker doctor` shows what was found",
+            ),
+            Err(Impossible::TooFewCards { usable }) => Problem::new(
+                format!("`{name}` needs {wanted}, but this machine has {usable}{why}"),
+                "lower `gpus` or `ranks`; `stoker gpus` lists the cards",
+            ),
+            Err(Impossible::TooLittleMemory { largest_mib }) => Problem::new(
+                format!(
+                    "`{name}` needs {} on {wanted}, but the most there is room for is {}{why}",
+                    Mib(recipe.memory_mib.unwrap_or_default()),
+                    Mib(largest_mib)
+                ),
+                format!("lower `memory` to {largest_mib}MiB or less; it counts for each card"),
+            ),
+        };
+        Err(problem.into())
+    }
+}
+
+/// Finds out which cards these recipes may use. The driver is left alone if none wants any.
+pub fn has_cards<'a>(
+    mut recipes: impl Iterator<Item = &'a Recipe>,
+    options: &Options,
+    machine: &mut Machine,
+) -> Result<Admission> {
+    if options.cpu || recipes.all(|recipe| recipe.gpus == Some(0)) {
+        return Ok(Admission::default());
+    }
+    let reading = machine.reading()?;
+    let allowed = options.selection.allowed(reading)?;
+    let mut notes: Vec<String> = reading.faults.iter().map(ToString::to_string).collect();
+    let is_bare = reading.cards.is_empty() && reading.faults.is_empty();
+    let has_cards = !is_bare && !allowed.all_hidden;
+    if !has_cards {
+        let cause = if is_bare {
+            "this machine has no cards"
+        } else {
+            "CUDA_VISIBLE_DEVICES hides all cards"
+        };
+        notes.push(format!("{cause}, so runs use the CPU"));
+    }
+    Ok(Admission { allowed, has_cards, notes })
+}
+
+/// Checks that every run could start here: its cards exist, and so does its program.
+pub fn admit<'a>(
+    runs: impl Iterator<Item = &'a Run> + Clone,
+    options: &Options,
+    machine: &mut Machine,
+    layout: &Layout,
+) -> Result<Admission> {
+    let admission = has_cards(runs.clone().map(|run| &*run.recipe), options, machine)?;
+    let (mut recipes, mut programs) = (HashSet::new(), HashSet::new());
+    for run in runs {
+        if recipes.insert(Arc::as_ptr(&run.recipe)) {
+            admission.check(&run.experiment, &run.recipe, options, machine)?;
+        }
+        let invocation = run.render(&Setting::preview(layout.runs_dir(), 1))?;
+        let path = invocation
+            .env
+            .into_iter()
+            .find(|(name, _)| name == "PATH")
+            .map(|(_, path)| path.into());
+        let program =
+            Program { words: leading_words(&invocation.argv), cwd: layout.cwd(run), path };
+        // What is in the store may be made by the time the run starts.
+        if !programs.contains(&program)
+            && !program.words.iter().any(|word| word.starts_with(layout.runs_dir()))
+        {
+            program.check()?;
+            programs.insert(program);
+        }
+    }
+    if admission.has_cards {
+        machine.ledger().glance()?;
+    }
+    Ok(admission)
+}

@@ -1,0 +1,113 @@
+//! Cancelling and removing runs, from any terminal.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use stoker_store::{Outcome, RunKey, State, Status, Stop, Store, StoredRun, Verdict};
+
+use crate::Result;
+use crate::recovery::{self, Fate};
+
+const POLL: Duration = Duration::from_millis(20);
+
+#[derive(Debug, Default)]
+pub struct Cancelled {
+    pub runs: usize,
+    /// Attempts on other hosts, which have been asked to stop and may not have heard.
+    pub unreached: Vec<(stoker_plan::RunId, String)>,
+}
+
+/// Cancels runs and waits until their processes are gone. [`Stop::Now`] also gives up on attempts
+/// of other hosts. `waiting` is told how many attempts are being stopped.
+pub fn cancel(
+    store: &Store,
+    runs: &[RunKey],
+    stop: Stop,
+    waiting: impl FnOnce(usize),
+) -> Result<Cancelled> {
+    let mut cancelled = Cancelled::default();
+    let mut attempts = store.write(|store| {
+        for &key in runs {
+            let status = match store.status(key)? {
+                Some(status) if status.state == State::Queued => {
+                    cancelled.runs += 1;
+                    Status { state: State::Cancelled, reason: Some("cancelled".into()), ..status }
+                }
+                Some(status) if status.state == State::Running => {
+                    Status { cancelling: true, ..status }
+                }
+                _ => continue,
+            };
+            store.set_status(key, &status)?;
+        }
+        store.open_attempts()
+    })?;
+    let runs: HashSet<&RunKey> = runs.iter().collect();
+    attempts.retain(|attempt| runs.contains(&attempt.run));
+    waiting(attempts.len());
+    while !attempts.is_empty() {
+        let mut ended = Vec::new();
+        for attempt in std::mem::take(&mut attempts) {
+            let folder = store.layout().attempt(attempt.id, attempt.number);
+            if folder.requested_stop() < Some(stop) {
+                folder.request_stop(stop)?;
+            }
+            match Fate::of(&folder)? {
+                Fate::Ended(outcome) => ended.push((attempt, outcome)),
+                Fate::Elsewhere(_) if stop == Stop::Now => {
+                    ended.push((attempt, Outcome::bare(Verdict::Lost)))
+                }
+                Fate::Elsewhere(started) => {
+                    cancelled.unreached.push((attempt.id, started.supervisor.host))
+                }
+                Fate::Supervised(started) => {
+                    started.supervisor.process.signal(Signal::CONT);
+                    attempts.push(attempt);
+                }
+                Fate::Orphaned(orphans) => {
+                    recovery::kill(&orphans);
+                    attempts.push(attempt);
+                }
+            }
+        }
+        recovery::record(store, &ended)?;
+        cancelled.runs +=
+            ended.iter().filter(|(_, outcome)| outcome.verdict != Verdict::Succeeded).count();
+        if !attempts.is_empty() {
+            std::thread::sleep(POLL);
+        }
+    }
+    Ok(cancelled)
+}
+
+/// Deletes those of the runs that have ended, with their folders, and tells how many.
+pub fn remove(store: &Store, runs: &[StoredRun]) -> Result<usize> {
+    // First, so that a removal cut short leaves no run that seems finished and has no files.
+    let doomed = store.write(|store| -> Result<_> {
+        let mut doomed = Vec::new();
+        for StoredRun { key, run, .. } in runs {
+            if let Some(status) = store.status(*key)?.filter(|status| status.state.has_ended()) {
+                let reason = Some("partly removed".into());
+                store.set_status(*key, &Status { state: State::Cancelled, reason, ..status })?;
+                doomed.push((*key, run.id));
+            }
+        }
+        Ok(doomed)
+    })?;
+    let mut removed = 0;
+    // Each under the write lock, so that no launcher can queue it again while its files go.
+    for (key, id) in doomed {
+        store.write(|store| -> Result<()> {
+            if let Some(status) =
+                store.status(key)?.filter(|status| status.state == State::Cancelled)
+            {
+                store.layout().remove(id, status.latest)?;
+                store.forget(key)?;
+                removed += 1;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(removed)
+}

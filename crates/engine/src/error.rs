@@ -1,0 +1,38 @@
+use std::io;
+
+use stoker_gpu::{DriverError, LedgerError, MaskError};
+use stoker_plan::Problem;
+use stoker_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something that was asked for cannot be done.
+    #[error("{}", .0.message)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error(transparent)]
+    Driver(#[from] DriverError),
+    #[error(transparent)]
+    Mask(#[from] MaskError),
+    #[error("the system refused: {0}")]
+    System(#[from] io::Error),
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let hint = match &error {
+            Error::Refused(problem) => return problem.clone(),
+            Error::Store(error) => error.hint(),
+            Error::Ledger(error) => error.hint(),
+            Error::Driver(error) => error.hint(),
+            Error::Mask(error) => error.hint(),
+            Error::System(_) => {
+                "check the limits on processes, open files and memory (`ulimit -a`)"
+            }
+        };
+        Self::new(error.to_string(), hint)
+    }
+}

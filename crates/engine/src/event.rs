@@ -1,0 +1,12 @@
+use stoker_plan::Problem;
+use stoker_store::{RunKey, Status};
+
+/// What a launcher or a watcher has to tell whoever shows its progress.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Changed(RunKey, Box<Status>),
+    /// Why the next runs are not starting, one line for each reason. Empty once none waits.
+    Waiting(Vec<String>),
+    Note(String),
+    Warning(Problem),
+}

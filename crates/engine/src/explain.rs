@@ -1,0 +1,83 @@
+//! Saying what a run waits for, and who holds it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use stoker_gpu::{Mib, Mode, Reading, Room, host};
+use stoker_schedule::{Demand, Size, Wait};
+
+/// Describes cards' holders, looking each user's name up once.
+#[derive(Default)]
+pub struct Explainer {
+    names: HashMap<u32, String>,
+}
+
+impl Explainer {
+    pub fn user(&mut self, uid: u32) -> &str {
+        self.names.entry(uid).or_insert_with(|| host::user_name(uid))
+    }
+
+    pub(crate) fn wait(&mut self, wait: &Wait, rooms: &[Room], reading: &Reading) -> String {
+        let demand = match wait {
+            Wait::Slot => {
+                return "waits for a running run to end: the limit of `--jobs` is reached"
+                    .to_owned();
+            }
+            Wait::CardLimit => {
+                return "waits for a card within the limit of `--max-gpus`".to_owned();
+            }
+            Wait::Room(demand) => demand,
+        };
+        let mut held: Vec<String> = rooms.iter().filter_map(|room| self.card(room)).collect();
+        held.extend(reading.faults.iter().map(ToString::to_string));
+        let holders =
+            if held.is_empty() { String::new() } else { format!(": {}", held.join("; ")) };
+        format!("waits for {}{holders}", wanted(demand))
+    }
+
+    fn card(&mut self, room: &Room) -> Option<String> {
+        let holders = self.holders(room);
+        let mode = if room.card.mode == Mode::Exclusive { " (exclusive mode)" } else { "" };
+        (!holders.is_empty())
+            .then(|| format!("card {}{mode} has {}", room.card.label(), holders.join(", ")))
+    }
+
+    /// Who holds what of a card: each user's bookings, then the strangers.
+    pub fn holders(&mut self, room: &Room) -> Vec<String> {
+        let mut by_user: BTreeMap<u32, (usize, u64)> = BTreeMap::new();
+        for share in &room.shares {
+            let (count, mib) = by_user.entry(share.uid).or_default();
+            (*count, *mib) = (*count + 1, *mib + share.held_mib());
+        }
+        let mut holders = Vec::new();
+        for (uid, (count, mib)) in by_user {
+            let runs = if count == 1 { "1 run".to_owned() } else { format!("{count} runs") };
+            holders.push(format!("{} booked by {} ({runs})", Mib(mib), self.user(uid)));
+        }
+        for stranger in &room.strangers {
+            let Some(local) = &stranger.local else { continue };
+            let size = stranger.mib.map_or("memory".to_owned(), |mib| Mib(mib).to_string());
+            let (name, pid) = (&local.name, stranger.pid);
+            holders.push(format!(
+                "{size} used by {} (stranger {name}, pid {pid})",
+                self.user(local.uid)
+            ));
+        }
+        if room.unlisted_mib >= 128 {
+            holders.push(format!(
+                "{} used by strangers that the driver does not name",
+                Mib(room.unlisted_mib)
+            ));
+        }
+        holders
+    }
+}
+
+fn wanted(demand: &Demand) -> String {
+    let cards =
+        if demand.cards == 1 { "a card".to_owned() } else { format!("{} cards", demand.cards) };
+    match demand.size {
+        Size::Mib(mib) if demand.alone => format!("{cards} to itself, with {}", Mib(mib)),
+        Size::Mib(mib) => format!("{} on {cards}", Mib(mib)),
+        Size::Unknown => format!("{cards} to itself, since its memory is not known"),
+    }
+}

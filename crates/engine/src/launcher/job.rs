@@ -1,0 +1,69 @@
+//! Turning a run and its booking into a supervisor's job.
+
+use std::time::Duration;
+
+use stoker_plan::{Run, Setting, Value};
+use stoker_store::{Layout, Status};
+
+use crate::Result;
+use crate::environment::Variables;
+use crate::machine::Booked;
+use crate::supervisor::{Job, JobProcess};
+
+/// `status` is the run's with this attempt begun, and `cores` its share of the machine's.
+pub fn job(
+    run: &Run,
+    status: &Status,
+    booked: &Booked,
+    layout: &Layout,
+    cores: usize,
+    grace: Duration,
+) -> Result<Job> {
+    let (recipe, folder) = (&run.recipe, layout.attempt(run.id, status.latest));
+    let run_dir = layout.run_dir(run.id);
+    let ranks = recipe.ranks.unwrap_or(1);
+    let mut shared = Variables::for_booking(booked);
+    shared.set("STOKER_RUN_ID", run.id);
+    shared.set("STOKER_RUN_DIR", run_dir.display());
+    shared.set("STOKER_ATTEMPT", status.attempts);
+    shared.set("STOKER_METRICS", folder.metrics().display());
+    if let Some(seed) = run.seed {
+        shared.set("STOKER_SEED", seed);
+    }
+    shared.set_default("PYTHONUNBUFFERED", 1);
+    shared.set_default("OMP_NUM_THREADS", (cores / ranks as usize).max(1));
+
+    let (mut processes, mut expect) = (Vec::new(), Vec::new());
+    for rank in 0..ranks {
+        let invocation = run.render(&Setting {
+            runs_dir: layout.runs_dir(),
+            gpus: booked.placement.cards.len() as u32,
+            rank,
+            local_rank: rank,
+            port: booked.placement.port,
+            resuming: status.attempts > 1,
+        })?;
+        let mut variables = shared.clone();
+        variables.set("STOKER_PARAMS", folder.params(rank).display());
+        if recipe.ranks.is_some() {
+            variables.add_rank(rank, ranks, run.id.as_str(), booked);
+        }
+        variables.0.extend(invocation.env);
+        expect.extend(invocation.expect);
+        let params = Value::object(&invocation.params).to_string();
+        processes.push(JobProcess { argv: invocation.argv, env: variables.0, params });
+    }
+    Ok(Job {
+        folder,
+        run_dir,
+        replaced_dir: (status.replaced > 0).then(|| layout.replaced_dir(run.id, status.replaced)),
+        cwd: layout.cwd(run),
+        processes,
+        has_ranks: recipe.ranks.is_some(),
+        timeout: recipe.timeout,
+        grace,
+        fail_on: recipe.fail_on.clone(),
+        expect,
+        booking: booked.placement.booking.clone(),
+    })
+}

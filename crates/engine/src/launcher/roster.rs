@@ -1,0 +1,126 @@
+//! The runs that a launcher was asked for, and which of them wait to be placed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use stoker_schedule::Queue;
+use stoker_store::{LaunchKey, Options, RunKey, State, Status, StoredRun};
+
+use crate::admit::Admission;
+
+/// The runs of one launch, which share their options.
+pub struct Batch {
+    pub launch: LaunchKey,
+    pub options: Options,
+    pub admission: Admission,
+    pub queue: Queue,
+    /// How many runs it had to do at the start.
+    pub size: usize,
+    /// Why each experiment waits, now and as the store has it.
+    pub waits: BTreeMap<Arc<str>, String>,
+    pub stored_waits: BTreeMap<Arc<str>, String>,
+}
+
+#[derive(Default)]
+pub struct Roster {
+    pub batches: Vec<Batch>,
+    /// A run's position here is its number in its batch's queue.
+    pub runs: Vec<StoredRun>,
+    batch_of: Vec<usize>,
+    index_of: HashMap<RunKey, usize>,
+    /// The runs that this launcher has yet to see to their end.
+    open: BTreeSet<usize>,
+    running: BTreeSet<usize>,
+}
+
+impl Roster {
+    pub fn add(
+        &mut self,
+        launch: LaunchKey,
+        options: Options,
+        admission: Admission,
+        runs: Vec<StoredRun>,
+    ) {
+        let size = runs.iter().filter(|stored| !stored.status.state.has_ended()).count();
+        let (queue, waits, stored_waits) = Default::default();
+        self.batches.push(Batch { launch, options, admission, queue, size, waits, stored_waits });
+        for stored in runs {
+            let index = self.runs.len();
+            self.index_of.insert(stored.key, index);
+            self.batch_of.push(self.batches.len() - 1);
+            self.runs.push(stored);
+            self.open.insert(index);
+            self.file(index);
+        }
+    }
+
+    /// Takes a run's new status, and returns its position if this launcher still follows it.
+    pub fn update(&mut self, key: RunKey, status: Option<Status>) -> Option<usize> {
+        let index = self.find(key)?;
+        let own = &mut self.runs[index].status;
+        match status {
+            Some(status) if status == *own => return None,
+            Some(status) => *own = status,
+            None => own.state = State::Cancelled,
+        }
+        self.file(index);
+        Some(index)
+    }
+
+    pub fn find(&self, key: RunKey) -> Option<usize> {
+        self.index_of.get(&key).copied().filter(|index| self.open.contains(index))
+    }
+
+    fn file(&mut self, index: usize) {
+        let (StoredRun { run, status, .. }, batch) =
+            (&self.runs[index], &mut self.batches[self.batch_of[index]]);
+        batch.queue.remove(index);
+        self.running.remove(&index);
+        match status.state {
+            State::Queued => {
+                batch.queue.insert(
+                    index,
+                    run.recipe.priority,
+                    batch.admission.demand(&run.recipe, &batch.options),
+                );
+            }
+            State::Running => _ = self.running.insert(index),
+            _ => _ = self.open.remove(&index),
+        }
+    }
+
+    /// Gives up on an experiment's queued runs, and tells how many. They stay queued in the store.
+    pub fn set_aside(&mut self, experiment: &str) -> usize {
+        let before = self.open.len();
+        self.open.retain(|&index| {
+            let stored = &self.runs[index];
+            let stays =
+                stored.status.state != State::Queued || *stored.run.experiment != *experiment;
+            if !stays {
+                self.batches[self.batch_of[index]].queue.remove(index);
+            }
+            stays
+        });
+        before - self.open.len()
+    }
+
+    pub fn batch_of(&self, index: usize) -> usize {
+        self.batch_of[index]
+    }
+
+    pub fn running(&self) -> usize {
+        self.running.len()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// The runs of a batch that have not ended.
+    pub fn undone(&self, batch: usize) -> Vec<RunKey> {
+        let own = self.runs.iter().zip(&self.batch_of).filter(|(_, of)| **of == batch);
+        own.filter(|(stored, _)| !stored.status.state.has_ended())
+            .map(|(stored, _)| stored.key)
+            .collect()
+    }
+}

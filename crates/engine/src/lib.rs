@@ -1,0 +1,37 @@
+//! Running runs: the launcher's event loop, the supervisor, and recovery when either is killed.
+
+mod admit;
+mod control;
+mod environment;
+mod error;
+mod event;
+mod exec;
+mod explain;
+mod launcher;
+mod machine;
+pub mod output;
+mod program;
+mod provenance;
+mod recovery;
+mod requests;
+mod settle;
+mod signals;
+mod supervisor;
+mod watch;
+
+pub use admit::{Admission, admit, has_cards};
+pub use control::{Cancelled, cancel, remove};
+pub use error::Error;
+pub use event::Event;
+pub use exec::exec;
+pub use explain::Explainer;
+pub use launcher::{Ending, Launcher};
+pub use machine::Machine;
+pub use provenance::Provenance;
+pub use recovery::catch_up;
+pub use requests::{explain_queue, submit, take_over};
+pub use settle::describe;
+pub use supervisor::{SUPERVISE, supervise};
+pub use watch::watch;
+
+type Result<T, E = Error> = std::result::Result<T, E>;

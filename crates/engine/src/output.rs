@@ -1,0 +1,95 @@
+//! Reading a run's output as a person would have seen it: without colours, and with each redraw
+//! of a progress bar as a line.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+/// Also the longest line that is read in one piece.
+const CHUNK_BYTES: usize = 256 << 10;
+const MAX_LINE_CHARS: usize = 500;
+
+static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])")
+        .expect("a valid pattern")
+});
+
+fn plain(raw: &mut [u8]) -> Cow<'_, [u8]> {
+    for byte in raw.iter_mut() {
+        *byte = if *byte == b'\r' { b'\n' } else { *byte };
+    }
+    if raw.contains(&0x1b) { ESCAPES.replace_all(raw, b"") } else { Cow::Borrowed(raw) }
+}
+
+/// Streams a log in pieces of whole lines, until `visit` breaks.
+pub(crate) fn scan<T>(
+    path: &Path,
+    mut visit: impl FnMut(&[u8]) -> ControlFlow<T>,
+) -> io::Result<Option<T>> {
+    let (file, mut buffer) = (File::open(path)?, Vec::new());
+    loop {
+        (&file).take((CHUNK_BYTES - buffer.len()) as u64).read_to_end(&mut buffer)?;
+        let is_last = buffer.len() < CHUNK_BYTES;
+        let line_end = buffer.iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
+        let end = line_end.filter(|_| !is_last).map_or(buffer.len(), |end| end + 1);
+        match visit(&plain(&mut buffer[..end])) {
+            ControlFlow::Break(found) => return Ok(Some(found)),
+            ControlFlow::Continue(()) if is_last => return Ok(None),
+            ControlFlow::Continue(()) => _ = buffer.drain(..end),
+        }
+    }
+}
+
+/// The end of a log. Empty if there is none.
+pub(crate) fn tail(path: &Path) -> String {
+    let mut raw = Vec::new();
+    _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(CHUNK_BYTES as u64)))?;
+        file.take(CHUNK_BYTES as u64).read_to_end(&mut raw)
+    });
+    String::from_utf8_lossy(&plain(&mut raw)).into_owned()
+}
+
+/// The last lines of a log that are not blank, oldest first.
+pub fn last_lines(path: &Path, count: usize) -> Vec<String> {
+    let mut lines: Vec<String> = lines_from_end(&tail(path)).take(count).collect();
+    lines.reverse();
+    lines
+}
+
+pub(crate) fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
+    text.lines().rev().filter(|line| !line.trim().is_empty()).map(shorten)
+}
+
+pub(crate) fn shorten(line: &str) -> String {
+    match line.trim_end().char_indices().nth(MAX_LINE_CHARS) {
+        Some((cut, _)) => format!("{}…", &line[..cut]),
+        None => line.trim_end().to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_stay_whole_across_pieces_and_lose_their_colours() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let lines =
+            (0..100_000).map(|n| format!("\x1b[1;31mstep\x1b[0m {n}{}", ["\r", "\n"][n % 2]));
+        std::fs::write(&log, lines.collect::<String>() + "\nend").unwrap();
+        let mut seen = Vec::new();
+        let visit = |piece: &[u8]| {
+            seen.extend(std::str::from_utf8(piece).unwrap().lines().map(str::to_owned));
+            ControlFlow::<()>::Continue(())
+        };
+        scan(log.path(), visit).unwrap();
+        assert!((0..100_000).all(|n| seen[n] == format!("step {n}")));
+        assert_eq!(last_lines(log.path(), 2), ["step 99999", "end"]);
+    }
+}

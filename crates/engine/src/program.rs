@@ -1,0 +1,89 @@
+//! Whether a command's program exists, and what to try if it does not.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+use stoker_plan::Problem;
+
+/// The program that a command starts, through a shell or not, and its script if it is Python.
+pub fn leading_words(argv: &[String]) -> Vec<String> {
+    match argv {
+        [shell, flag, script] if matches!(shell.as_str(), "sh" | "bash") && flag == "-c" => {
+            vec![stoker_plan::first_program(script).unwrap_or_else(|| shell.clone())]
+        }
+        [python, script, ..] if python.contains("python") && script.ends_with(".py") => {
+            argv[..2].to_vec()
+        }
+        _ => argv[..1].to_vec(),
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Program {
+    pub words: Vec<String>,
+    pub cwd: PathBuf,
+    /// The run's own `PATH`, if it has one.
+    pub path: Option<OsString>,
+}
+
+impl Program {
+    pub fn check(&self) -> Result<(), Problem> {
+        let name = &self.words[0];
+        let candidates = self.candidates(name);
+        if !candidates.iter().any(|path| is_executable(path)) {
+            return Err(match candidates.iter().find(|path| path.is_file()) {
+                Some(file) => Problem::new(
+                    format!("`{name}` is not executable"),
+                    format!("run `chmod +x {}`, or put its interpreter before it", file.display()),
+                ),
+                None => {
+                    Problem::new(format!("the program `{name}` was not found"), self.hint(name))
+                }
+            });
+        }
+        match self.words.get(1).filter(|script| !self.cwd.join(script).exists()) {
+            Some(script) => Err(Problem::new(
+                format!("the script `{script}` was not found"),
+                self.where_it_runs(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn candidates(&self, name: &str) -> Vec<PathBuf> {
+        if name.contains('/') {
+            return vec![self.cwd.join(name)];
+        }
+        let path = self
+            .path
+            .clone()
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or("/bin:/usr/bin".into());
+        std::env::split_paths(&path).map(|folder| self.cwd.join(folder).join(name)).collect()
+    }
+
+    fn hint(&self, name: &str) -> String {
+        if name.contains(' ') {
+            "give the command as separate words, without quotes around the whole".to_owned()
+        } else if name.starts_with(['~', '$']) {
+            "no shell expands `~` or `$` here: write the path out, or add `shell: true`".to_owned()
+        } else if name.contains('/') {
+            self.where_it_runs()
+        } else if self.cwd.join(name).is_file() {
+            format!("write `./{name}`, or put its interpreter before it")
+        } else if self.candidates(&format!("{name}3")).iter().any(|path| is_executable(path)) {
+            format!("did you mean `{name}3`, or forget to activate an environment?")
+        } else {
+            "it is not on PATH: check its spelling, or activate its environment".to_owned()
+        }
+    }
+
+    fn where_it_runs(&self) -> String {
+        format!("the command runs in {}; `cwd` changes that", self.cwd.display())
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+}

@@ -1,0 +1,95 @@
+//! Asking for runs, and taking up what other launchers have left.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use stoker_gpu::process::{Identity, Liveness};
+use stoker_plan::Plan;
+use stoker_store::{LaunchKey, Options, RunKey, State, Store, StoredRun};
+
+use crate::Result;
+use crate::recovery::catch_up;
+
+/// Queues what is missing of a plan for `launcher`.
+pub fn submit(
+    store: &Store,
+    plan: &Plan,
+    options: &Options,
+    rerun: bool,
+    launcher: &Identity,
+) -> Result<LaunchKey> {
+    catch_up(store)?;
+    store.write(|store| {
+        let launch = store.open_launch(launcher, options)?;
+        let keys = store.add(plan, launch, rerun)?;
+        store.set_request(launch, &keys)?;
+        let taken: HashSet<RunKey> = keys.iter().copied().collect();
+        for (earlier, mut runs) in store.requests()? {
+            if earlier.liveness() == Liveness::Dead {
+                runs.retain(|key| !taken.contains(key));
+                store.set_request(earlier.key, &runs)?;
+            }
+        }
+        Ok(launch)
+    })
+}
+
+/// Gives `launcher` the unfinished runs that no launcher has, each with the options it was last
+/// asked for with. Returns a new launch for each set of options.
+pub fn take_over(store: &Store, launcher: &Identity) -> Result<Vec<LaunchKey>> {
+    catch_up(store)?;
+    store.write(|store| {
+        let (dead, live): (Vec<_>, Vec<_>) = store
+            .requests()?
+            .into_iter()
+            .partition(|(launch, _)| launch.liveness() == Liveness::Dead);
+        let served = newest_launches(live.iter().map(|(launch, runs)| (launch.key, runs)));
+        let mut taken = HashSet::new();
+        let mut launches = Vec::new();
+        for (launch, runs) in dead.into_iter().rev() {
+            let (mut own, mut left) = (Vec::new(), Vec::new());
+            for key in runs {
+                match store.status(key)?.filter(|status| !status.state.has_ended()) {
+                    Some(status) if served.get(&key) >= Some(&status.queued_by) => left.push(key),
+                    Some(_) if taken.insert(key) => own.push(key),
+                    _ => {}
+                }
+            }
+            store.set_request(launch.key, &left)?;
+            if !own.is_empty() {
+                let successor = store.open_launch(launcher, &launch.options)?;
+                store.set_request(successor, &own)?;
+                launches.push(successor);
+            }
+        }
+        Ok(launches)
+    })
+}
+
+/// For each run, the last of these launches that asked for it.
+fn newest_launches<'a>(
+    requests: impl Iterator<Item = (LaunchKey, &'a Vec<RunKey>)>,
+) -> HashMap<RunKey, LaunchKey> {
+    requests.flat_map(|(launch, runs)| runs.iter().map(move |&run| (run, launch))).collect()
+}
+
+/// Why each queued run waits, or `None` if it has no launcher.
+pub fn explain_queue(store: &Store, runs: &[StoredRun]) -> Result<HashMap<RunKey, Option<String>>> {
+    let mut requests = store.requests()?;
+    requests.retain(|(launch, _)| launch.liveness() != Liveness::Dead);
+    let served = newest_launches(requests.iter().map(|(launch, runs)| (launch.key, runs)));
+    let mut launches = BTreeMap::new();
+    for (launch, _) in &requests {
+        let remote = launch.launcher.as_ref().filter(|launcher| !launcher.is_here());
+        let place = remote.map(|launcher| format!(" (launcher on {})", launcher.host));
+        launches.insert(launch.key, (store.waits(launch.key)?, place.unwrap_or_default()));
+    }
+    let explain = |stored: &StoredRun| {
+        let launch =
+            served.get(&stored.key).filter(|&&launch| launch >= stored.status.queued_by)?;
+        let (waits, place) = &launches[launch];
+        let reason = waits.get(&stored.run.experiment).map_or("waits its turn", String::as_str);
+        Some(format!("{reason}{place}"))
+    };
+    let queued = runs.iter().filter(|stored| stored.status.state == State::Queued);
+    Ok(queued.map(|stored| (stored.key, explain(stored))).collect())
+}

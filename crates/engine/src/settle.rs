@@ -1,0 +1,140 @@
+//! What an attempt's end means for its run.
+
+use stoker_plan::Recipe;
+use stoker_store::{Outcome, State, Status, Symptom, Verdict};
+
+/// Retries that are not the run's fault are free, but not endless: a run can be what kills its
+/// supervisor, and a script can insist on a port of its own.
+const MAX_LOST: u32 = 25;
+const MAX_PORTS_TAKEN: u32 = 3;
+
+/// What is known of an attempt besides its outcome.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Circumstances {
+    /// One of its cards has dropped off the bus.
+    pub card_lost: bool,
+    /// A later attempt is already on disk: the database lost commits, or was rebuilt.
+    pub superseded: bool,
+}
+
+pub fn settle(
+    status: &mut Status,
+    recipe: &Recipe,
+    outcome: &Outcome,
+    circumstances: Circumstances,
+) {
+    let was_cancelled = std::mem::take(&mut status.cancelling);
+    let (state, reason) = match outcome.verdict {
+        _ if circumstances.superseded && !was_cancelled => (State::Queued, None),
+        Verdict::Succeeded => (State::Succeeded, None),
+        _ if was_cancelled => (State::Cancelled, Some("cancelled".to_owned())),
+        Verdict::Stopped => (State::Queued, Some("interrupted".to_owned())),
+        _ => {
+            let (is_retried, reason) = setback(status, recipe, outcome, circumstances);
+            (if is_retried { State::Queued } else { State::Failed }, Some(reason))
+        }
+    };
+    status.attempts -= u32::from(outcome.verdict == Verdict::Void);
+    (status.state, status.reason, status.outcome) = (state, reason, Some(outcome.clone()));
+}
+
+/// Counts a setback, and tells whether the run is tried again, and why it ended.
+fn setback(
+    status: &mut Status,
+    recipe: &Recipe,
+    outcome: &Outcome,
+    circumstances: Circumstances,
+) -> (bool, String) {
+    let has_port = status.placement.as_ref().is_some_and(|placement| placement.port.is_some());
+    let setbacks = &mut status.setbacks;
+    if matches!(outcome.verdict, Verdict::Lost | Verdict::Void) || circumstances.card_lost {
+        setbacks.lost += 1;
+        let reason = if circumstances.card_lost {
+            "its card was lost".to_owned()
+        } else {
+            describe(outcome)
+        };
+        (setbacks.lost <= MAX_LOST, reason)
+    } else if has_port
+        && outcome.symptom == Some(Symptom::PortTaken)
+        && setbacks.ports_taken < MAX_PORTS_TAKEN
+    {
+        setbacks.ports_taken += 1;
+        (true, "its port was taken".to_owned())
+    } else {
+        setbacks.failures += 1;
+        (setbacks.failures <= recipe.retries, describe(outcome))
+    }
+}
+
+/// An outcome in one line.
+pub fn describe(outcome: &Outcome) -> String {
+    let rank = outcome.rank.map(|rank| format!("rank {rank} ")).unwrap_or_default();
+    let last_line = outcome.last_line.as_deref().map(str::trim);
+    let said = last_line.map(|line| format!(": {line}")).unwrap_or_default();
+    match &outcome.verdict {
+        Verdict::Succeeded => "succeeded".to_owned(),
+        Verdict::Exited => format!("{rank}exited with {}{said}", outcome.exit_code.unwrap_or(1)),
+        Verdict::Killed(signal) => {
+            let name = signal_hook::low_level::signal_name(*signal);
+            format!(
+                "{rank}was killed by {}",
+                name.map_or(format!("signal {signal}"), str::to_owned)
+            )
+        }
+        Verdict::TimedOut => "timed out".to_owned(),
+        Verdict::Stopped => "stopped".to_owned(),
+        Verdict::Matched(line) => {
+            let ending = if last_line == Some(line.trim()) { String::new() } else { said };
+            format!("{rank}printed `{}`, which matches `fail_on`{ending}", line.trim())
+        }
+        Verdict::Missing(pattern) => format!("left no file that matches `{pattern}`"),
+        Verdict::NotStarted(cause) => format!("could not start {cause}"),
+        Verdict::Lost => "its supervisor was lost".to_owned(),
+        Verdict::Void => "withdrawn before it began".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stoker_store::Placement;
+
+    use super::*;
+
+    /// How many attempts a run with one retry gets, if all end alike.
+    fn attempts(outcome: &Outcome, port: Option<u16>) -> usize {
+        let recipe = Recipe { retries: 1, ..Recipe::default() };
+        let mut status = Status {
+            placement: Some(Placement { port, ..Placement::default() }),
+            ..Status::default()
+        };
+        let mut attempt = || {
+            status.attempts += 1;
+            settle(&mut status, &recipe, outcome, Circumstances::default());
+            status.state
+        };
+        (1..1000).find(|_| attempt() == State::Failed).unwrap()
+    }
+
+    #[test]
+    fn only_a_runs_own_failures_spend_retries_and_no_kind_is_endless() {
+        let port_taken =
+            Outcome { symptom: Some(Symptom::PortTaken), ..Outcome::bare(Verdict::Exited) };
+        assert_eq!(attempts(&Outcome::bare(Verdict::TimedOut), None), 2);
+        assert_eq!(attempts(&port_taken, None), 2);
+        assert_eq!(attempts(&port_taken, Some(1)), 5);
+        assert_eq!(attempts(&Outcome::bare(Verdict::Lost), None), 26);
+    }
+
+    #[test]
+    fn a_cancel_that_comes_too_late_does_not_undo_a_success() {
+        for (verdict, state) in
+            [(Verdict::Succeeded, State::Succeeded), (Verdict::Exited, State::Cancelled)]
+        {
+            let mut status = Status { cancelling: true, ..Status::default() };
+            let recipe = Recipe { retries: 5, ..Recipe::default() };
+            settle(&mut status, &recipe, &Outcome::bare(verdict), Circumstances::default());
+            assert_eq!((status.state, status.cancelling), (state, false));
+        }
+    }
+}

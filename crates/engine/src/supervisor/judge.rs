@@ -1,0 +1,55 @@
+//! What an attempt's output and files add to its exit status.
+
+use std::ops::ControlFlow;
+
+use stoker_store::{Outcome, Symptom, Verdict};
+
+use super::job::Job;
+use crate::output;
+
+const PORT_TAKEN: [&str; 2] = ["address already in use", "eaddrinuse"];
+
+pub fn judge(job: &Job, mut outcome: Outcome) -> Outcome {
+    if outcome.verdict == Verdict::Succeeded {
+        if let Some((rank, line)) = matched_line(job) {
+            outcome.verdict = Verdict::Matched(line);
+            outcome.rank = job.has_ranks.then_some(rank);
+        } else if let Some(pattern) = job.expect.iter().find(|pattern| !exists(job, pattern)) {
+            outcome.verdict = Verdict::Missing(pattern.clone());
+        } else {
+            return outcome;
+        }
+    }
+    let tail = |rank| output::tail(&job.folder.log(rank));
+    outcome.last_line = output::lines_from_end(&tail(outcome.rank.unwrap_or(0))).next();
+    if !matches!(outcome.verdict, Verdict::Stopped | Verdict::TimedOut) {
+        // A rank can fail first only because another is about to.
+        outcome.symptom = (0..job.processes.len() as u32).find_map(|rank| symptom(&tail(rank)));
+    }
+    outcome
+}
+
+/// The first line of any rank that `fail_on` matches.
+fn matched_line(job: &Job) -> Option<(u32, String)> {
+    let pattern = stoker_plan::regex(job.fail_on.as_ref()?).ok()?;
+    let find = |text: &[u8]| {
+        let Some(found) = pattern.find(text) else { return ControlFlow::Continue(()) };
+        let start =
+            text[..found.start()].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let line = text[start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+        ControlFlow::Break(output::shorten(&String::from_utf8_lossy(line)))
+    };
+    (0..job.processes.len() as u32)
+        .find_map(|rank| Some((rank, output::scan(&job.folder.log(rank), find).ok()??)))
+}
+
+fn exists(job: &Job, pattern: &str) -> bool {
+    let has_match =
+        |folder| stoker_plan::glob(folder, pattern).is_ok_and(|found| !found.is_empty());
+    has_match(&job.run_dir) || has_match(&job.cwd)
+}
+
+fn symptom(tail: &str) -> Option<Symptom> {
+    let tail = tail.to_lowercase();
+    PORT_TAKEN.iter().any(|text| tail.contains(text)).then_some(Symptom::PortTaken)
+}

@@ -1,0 +1,109 @@
+//! Everything below the supervisor. As a subreaper it inherits every orphan, so a process that
+//! called `setsid` or lost its parent is still in the tree.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions};
+use stoker_gpu::process::Table;
+
+/// KILL is repeated, for children that were born while it was being sent.
+const KILL_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Tree {
+    /// The ranks still alive, by pid.
+    ranks: HashMap<u32, u32>,
+    /// Whether the last look found no child at all.
+    is_empty: bool,
+    /// Who has had TERM. A second one makes many trainers quit without saving.
+    asked: HashSet<Target>,
+    kill_at: Option<Instant>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Target {
+    /// A signal to a group also reaches a child that is being forked that instant.
+    Group(Pid),
+    Process(Pid),
+}
+
+impl Tree {
+    pub fn add_rank(&mut self, pid: u32, rank: u32) {
+        self.ranks.insert(pid, rank);
+    }
+
+    pub fn has_ranks(&self) -> bool {
+        !self.ranks.is_empty()
+    }
+
+    /// The ranks that have exited, and whether any process is left.
+    pub fn reap(&mut self) -> (Vec<(u32, ExitStatus)>, bool) {
+        let mut exits = Vec::new();
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    let rank = self.ranks.remove(&pid.as_raw_pid().cast_unsigned());
+                    exits.extend(rank.map(|rank| (rank, ExitStatus::from_raw(status.as_raw()))));
+                }
+                Err(Errno::INTR) => {}
+                result => {
+                    self.is_empty = result.is_err();
+                    // A failure counts before a success that was reaped along with it.
+                    exits.sort_by_key(|(_, status)| status.success());
+                    return (exits, !self.is_empty);
+                }
+            }
+        }
+    }
+
+    /// Asks every process to end, and sets the time to kill those that have not.
+    pub fn terminate(&mut self, grace: Duration) {
+        if self.is_empty {
+            return;
+        }
+        for target in targets() {
+            if self.asked.insert(target) {
+                target.send(Signal::TERM);
+                target.send(Signal::CONT);
+            }
+        }
+        let kill_at = Instant::now() + grace;
+        self.kill_at = Some(self.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at)));
+    }
+
+    pub fn next_kill(&self) -> Option<Instant> {
+        self.kill_at
+    }
+
+    pub fn kill_if_due(&mut self) {
+        if !self.is_empty && self.kill_at.is_some_and(|kill_at| Instant::now() >= kill_at) {
+            targets().into_iter().for_each(|target| target.send(Signal::KILL));
+            self.kill_at = Some(Instant::now() + KILL_INTERVAL);
+        }
+    }
+}
+
+/// On a terminal the ranks share the launcher's group, which must be left alone.
+fn targets() -> HashSet<Target> {
+    let own_group = rustix::process::getpgrp();
+    let table = Table::read();
+    let target = |group: u32, pid: u32| match Pid::from_raw(group.cast_signed()) {
+        Some(group) if group != own_group => Some(Target::Group(group)),
+        _ => Pid::from_raw(pid.cast_signed()).map(Target::Process),
+    };
+    let descendants = table.descendants(std::process::id());
+    descendants.iter().filter_map(|stat| target(stat.group, stat.process.pid)).collect()
+}
+
+impl Target {
+    fn send(self, signal: Signal) {
+        _ = match self {
+            Self::Group(group) => rustix::process::kill_process_group(group, signal),
+            Self::Process(pid) => rustix::process::kill_process(pid, signal),
+        };
+    }
+}

@@ -1,0 +1,52 @@
+//! Following runs that other processes run.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use stoker_store::{State, Store, StoredRun};
+
+use crate::Result;
+use crate::event::Event;
+use crate::recovery::catch_up;
+use crate::requests::explain_queue;
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Reports changes to `runs` since `mark` until all have ended, or no process is left that could
+/// end them.
+pub fn watch(
+    store: &Store,
+    runs: &mut [StoredRun],
+    mut mark: i64,
+    report: &mut dyn FnMut(Event),
+) -> Result<()> {
+    let index: HashMap<_, _> = runs.iter().map(|stored| stored.key).zip(0..).collect();
+    let mut waiting = BTreeSet::new();
+    loop {
+        let began = Instant::now();
+        // Launchers first: all that one did before it left is then among the changes.
+        let reasons = explain_queue(store, runs)?;
+        catch_up(store)?;
+        let mut has_changed = false;
+        for (key, status) in store.changes_since(&mut mark)? {
+            if let Some(stored) = index.get(&key).map(|&index| &mut runs[index]) {
+                has_changed = true;
+                match status {
+                    Some(status) => stored.status = status,
+                    None => stored.status.state = State::Cancelled,
+                }
+                report(Event::Changed(key, stored.status.clone().into()));
+            }
+        }
+        let reasons: BTreeSet<String> = reasons.into_values().flatten().collect();
+        let is_running = runs.iter().any(|stored| stored.status.state == State::Running);
+        if !has_changed && !is_running && reasons.is_empty() {
+            return Ok(());
+        }
+        if reasons != waiting {
+            waiting = reasons;
+            report(Event::Waiting(waiting.iter().cloned().collect()));
+        }
+        std::thread::sleep(POLL.max(began.elapsed() * 20));
+    }
+}

@@ -1,0 +1,150 @@
+//! Reading and writing attempts.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+use stoker_plan::RunId;
+
+use crate::Result;
+use crate::database::{Store, Transaction, json};
+use crate::launch::LaunchKey;
+use crate::outcome::{Outcome, now_ms};
+use crate::runs::{RunKey, read_id};
+use crate::status::{State, Status};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub run: RunKey,
+    pub id: RunId,
+    pub number: u32,
+    pub owner: LaunchKey,
+    pub placement: Placement,
+    pub code: Code,
+    pub outcome: Option<Outcome>,
+}
+
+/// What an attempt was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    pub cards: Vec<PlacedCard>,
+    /// Its `MASTER_PORT`.
+    pub port: Option<u16>,
+    /// The ledger that holds its booking, and the booking's name there.
+    pub booking: Option<(PathBuf, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlacedCard {
+    pub index: u32,
+    /// `2`, or `2:1` for a MIG instance.
+    pub label: String,
+    pub uuid: String,
+    pub name: String,
+    pub booked_mib: u64,
+}
+
+/// The code that an attempt started with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Code {
+    pub commit: Option<String>,
+    /// The [code file](crate::Layout::code_file) that holds its uncommitted changes.
+    pub diff: Option<String>,
+    /// The code file that lists the repository's sources, each with a fingerprint.
+    pub sources: Option<String>,
+    /// The files that its command line named, each with a fingerprint.
+    pub files: BTreeMap<String, String>,
+}
+
+impl Placement {
+    /// The cards as users name them: `0,1`.
+    pub fn labels(&self) -> String {
+        self.cards.iter().map(|card| card.label.as_str()).collect::<Vec<_>>().join(",")
+    }
+}
+
+const SELECT: &str = "SELECT run, id, number, owner, placement, code, outcome \
+                      FROM attempts CROSS JOIN runs ON runs.key = run";
+
+fn read(row: &Row) -> Result<Attempt> {
+    Ok(Attempt {
+        run: row.get(0)?,
+        id: read_id(row, 1)?,
+        number: row.get(2)?,
+        owner: row.get(3)?,
+        placement: json(row, 4)?,
+        code: json(row, 5)?,
+        outcome: json(row, 6)?,
+    })
+}
+
+impl Store {
+    /// A run's attempts, oldest first.
+    pub fn attempts(&self, run: RunKey) -> Result<Vec<Attempt>> {
+        self.query(&format!("{SELECT} WHERE run = ? ORDER BY number"), [run], read)
+    }
+
+    /// The attempts whose end nobody has recorded.
+    pub fn open_attempts(&self) -> Result<Vec<Attempt>> {
+        self.query(&format!("{SELECT} WHERE outcome IS NULL"), [], read)
+    }
+}
+
+impl Transaction<'_> {
+    /// Commits a new attempt and returns the run's new status, unless the run is no longer queued.
+    pub fn begin_attempt(
+        &self,
+        run: RunKey,
+        owner: LaunchKey,
+        placement: Placement,
+        code: &Code,
+    ) -> Result<Option<Status>> {
+        let Some(queued) = self.status(run)?.filter(|status| status.state == State::Queued) else {
+            return Ok(None);
+        };
+        let (placed, code) = (serde_json::to_string(&placement)?, serde_json::to_string(code)?);
+        let status = Status {
+            state: State::Running,
+            reason: None,
+            attempts: queued.attempts + 1,
+            latest: queued.latest + 1,
+            began_ms: Some(now_ms()),
+            placement: Some(placement),
+            outcome: None,
+            ..queued
+        };
+        let sql =
+            "INSERT INTO attempts (run, number, owner, placement, code) VALUES (?, ?, ?, ?, ?)";
+        self.execute(sql, params![run, status.latest, owner, placed, code])?;
+        self.set_status(run, &status)?;
+        Ok(Some(status))
+    }
+
+    /// Records an attempt's end and lets `settle` update its run, unless another process has.
+    pub fn end_attempt(
+        &self,
+        run: RunKey,
+        number: u32,
+        outcome: &Outcome,
+        settle: impl FnOnce(&mut Status),
+    ) -> Result<()> {
+        let sql =
+            "UPDATE attempts SET outcome = ? WHERE run = ? AND number = ? AND outcome IS NULL";
+        if self.execute(sql, params![serde_json::to_string(outcome)?, run, number])? == 1
+            && let Some(mut status) = self.status(run)?
+        {
+            settle(&mut status);
+            self.set_status(run, &status)?;
+        }
+        Ok(())
+    }
+
+    /// Takes an open attempt over, if its owner is still the one that was seen dead.
+    pub fn adopt(&self, attempt: &Attempt, owner: LaunchKey) -> Result<bool> {
+        let sql = "UPDATE attempts SET owner = ? WHERE run = ? AND number = ? AND owner = ? AND outcome IS NULL";
+        Ok(self.execute(sql, params![owner, attempt.run, attempt.number, attempt.owner])? == 1)
+    }
+}

@@ -1,0 +1,202 @@
+//! Opening the database, its format version, and transactions.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, OpenFlags, Row};
+use serde::de::DeserializeOwned;
+
+use crate::error::AtPath;
+use crate::error::StoreError;
+use crate::layout::Layout;
+use crate::{Result, files};
+
+/// Entry `n` takes a store from format `n` to `n + 1`. A released entry never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
+/// "stkr"
+const APPLICATION_ID: u32 = 0x7374_6b72;
+/// Long enough for another launcher to queue a million runs over NFS.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Store {
+    pub(crate) connection: Connection,
+    layout: Layout,
+}
+
+/// The store while this process alone may write to it.
+pub struct Transaction<'a>(&'a Store);
+
+impl Deref for Transaction<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.0
+    }
+}
+
+impl Store {
+    /// Opens the store, making it if there is none.
+    pub fn create(layout: &Layout) -> Result<Self> {
+        if layout.database().exists() {
+            let store = Self::connect(layout, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            return layout.create().map(|()| store);
+        }
+        layout.create()?;
+        // Built under another name, so that nobody ever sees half of it.
+        let draft = files::draft_of(&layout.database());
+        let built = build(&draft, is_local(layout.root()));
+        built.inspect_err(|_| _ = std::fs::remove_file(&draft))?;
+        files::place_once(&draft, &layout.database()).at(&draft)?;
+        Self::connect(layout, OpenFlags::SQLITE_OPEN_READ_WRITE)
+    }
+
+    /// Opens the store if there is one. Somebody else's can still be read.
+    pub fn open(layout: &Layout) -> Result<Option<Self>> {
+        let exists = layout.database().try_exists().at(layout.root())?;
+        let is_writable = rustix::fs::access(layout.root(), rustix::fs::Access::WRITE_OK).is_ok();
+        let mode = if is_writable {
+            OpenFlags::SQLITE_OPEN_READ_WRITE
+        } else {
+            OpenFlags::SQLITE_OPEN_READ_ONLY
+        };
+        exists.then(|| Self::connect(layout, mode)).transpose()
+    }
+
+    /// A store with nothing in it, that leaves nothing on disk.
+    pub fn empty(layout: &Layout) -> Result<Self> {
+        let connection = Connection::open_in_memory()?;
+        migrate(&connection)?;
+        Ok(Self { connection, layout: layout.clone() })
+    }
+
+    fn connect(layout: &Layout, mode: OpenFlags) -> Result<Self> {
+        let path = layout.database();
+        // Reading in WAL mode means making files beside the database, unless a writer has.
+        let is_frozen =
+            mode == OpenFlags::SQLITE_OPEN_READ_ONLY && !path.with_extension("db-wal").exists();
+        let escaped =
+            path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+        let uri = format!("file:{escaped}?immutable={}", u8::from(is_frozen));
+        let flags = mode | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(uri, flags)?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        if pragma(&connection, "application_id")? != APPLICATION_ID {
+            return Err(StoreError::Foreign(path));
+        }
+        let store = Self { connection, layout: layout.clone() };
+        match pragma(&store.connection, "user_version")? {
+            found if found > FORMAT_VERSION => return Err(StoreError::Newer { found }),
+            FORMAT_VERSION => {}
+            _ => store.write(|store| migrate(&store.connection))?,
+        }
+        if is_local(layout.root()) {
+            // A power cut may then lose the last commits, which the attempts' folders make good.
+            store.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        } else if !store.is_read_only() {
+            // For good: a store that two hosts have used never goes back to WAL.
+            store.connection.pragma_update(None, "journal_mode", "DELETE")?;
+        }
+        store.connection.pragma_update(None, "foreign_keys", true)?;
+        Ok(store)
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
+    }
+
+    /// Whether the store is on a disk of this host, rather than on a network file system.
+    pub fn is_local(&self) -> bool {
+        is_local(self.layout.root())
+    }
+
+    /// What SQLite finds wrong with the database, if anything.
+    pub fn damage(&self) -> Result<Option<String>> {
+        let report: String =
+            self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        Ok((report != "ok").then_some(report))
+    }
+
+    /// Runs `change` with no other writer, and keeps all of it or none.
+    pub fn write<T, E: From<StoreError>>(
+        &self,
+        change: impl FnOnce(&Transaction) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.execute("BEGIN IMMEDIATE", [])?;
+        let result = change(&Transaction(self)).and_then(|value| {
+            self.execute("COMMIT", [])?;
+            Ok(value)
+        });
+        if result.is_err() {
+            // It fails only if SQLite has rolled back by itself.
+            _ = self.execute("ROLLBACK", []);
+        }
+        result
+    }
+
+    pub(crate) fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+
+    pub(crate) fn query<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.connection.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    }
+}
+
+/// A column of JSON. NULL reads as JSON's `null`.
+pub(crate) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    let text = row.get_ref(column)?.as_str_or_null();
+    let text = text.map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
+    })?;
+    Ok(serde_json::from_str(text.unwrap_or("null"))?)
+}
+
+fn pragma(connection: &Connection, name: &str) -> Result<u32> {
+    Ok(connection.pragma_query_value(None, name, |row| row.get(0))?)
+}
+
+/// WAL needs memory that all users of the database share, which only one host's can.
+fn build(path: &Path, with_wal: bool) -> Result<()> {
+    let connection = Connection::open(path)?;
+    connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+    connection.execute_batch("BEGIN")?;
+    migrate(&connection)?;
+    connection.execute_batch("COMMIT")?;
+    if with_wal {
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+    }
+    connection.close().map_err(|(_, error)| error.into())
+}
+
+fn migrate(connection: &Connection) -> Result<()> {
+    for migration in MIGRATIONS.iter().skip(pragma(connection, "user_version")? as usize) {
+        connection.execute_batch(migration)?;
+    }
+    Ok(connection.pragma_update(None, "user_version", FORMAT_VERSION)?)
+}
+
+/// Only file systems known to be local count: there are too many network ones to list.
+fn is_local(path: &Path) -> bool {
+    const EXT: u32 = 0xef53;
+    const XFS: u32 = 0x5846_5342;
+    const BTRFS: u32 = 0x9123_683e;
+    const ZFS: u32 = 0x2fc1_2fc1;
+    const F2FS: u32 = 0xf2f5_2010;
+    const TMPFS: u32 = 0x0102_1994;
+    const OVERLAY: u32 = 0x794c_7630;
+    let kind = rustix::fs::statfs(path).map(|stats| stats.f_type as u32);
+    matches!(kind, Ok(EXT | XFS | BTRFS | ZFS | F2FS | TMPFS | OVERLAY))
+}

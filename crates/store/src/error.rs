@@ -1,0 +1,61 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::ErrorCode;
+
+use crate::FORMAT_VERSION;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {}: {source}", .path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("cannot use the store's database: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("the store's database holds a record that cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("the store has format {found}, and this stoker reads formats up to {FORMAT_VERSION}")]
+    Newer { found: u32 },
+    #[error("{} is not a stoker database", .0.display())]
+    Foreign(PathBuf),
+    #[error("the store's database is damaged: {0}")]
+    Damaged(String),
+}
+
+impl StoreError {
+    pub fn hint(&self) -> &'static str {
+        const FULL: &str = "free some disk space, then run the same command again";
+        const DENIED: &str =
+            "check who may write to the store, or set STOKER_DIR to another folder";
+        const DAMAGED: &str = "move stoker.db aside and run the sweep again: \
+                               finished runs are found in their folders, and are not repeated";
+        match self {
+            Self::File { source, .. } => match source.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => FULL,
+                _ => DENIED,
+            },
+            Self::Database(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => FULL,
+                Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+                    DENIED
+                }
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                    "another stoker holds it: look for a stopped one, here or on the file server"
+                }
+                _ => DAMAGED,
+            },
+            Self::Record(_) | Self::Foreign(_) | Self::Damaged(_) => DAMAGED,
+            Self::Newer { .. } => "upgrade stoker; the store has not been touched",
+        }
+    }
+}
+
+/// Names the file in an I/O error.
+pub(crate) trait AtPath<T> {
+    fn at(self, path: &Path) -> crate::Result<T>;
+}
+
+impl<T> AtPath<T> for io::Result<T> {
+    fn at(self, path: &Path) -> crate::Result<T> {
+        self.map_err(|source| StoreError::File { path: path.to_owned(), source })
+    }
+}

@@ -1,0 +1,155 @@
+//! An attempt's folder: what its supervisor and everybody else agree through, with no database.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stoker_gpu::process::Identity;
+
+use crate::error::AtPath;
+use crate::outcome::{Outcome, Verdict};
+use crate::{Result, files};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AttemptFolder(PathBuf);
+
+/// What the supervisor that won an attempt says of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Started {
+    pub supervisor: Identity,
+    /// In the environment of every process of the attempt.
+    pub token: String,
+    pub began_ms: u64,
+    pub cwd: PathBuf,
+    /// The first rank's.
+    pub argv: Vec<String>,
+}
+
+/// Who won the `started` file.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Begun {
+    By(Box<Started>),
+    /// Recovery did, so no supervisor ever will.
+    Void,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    /// TERM, then KILL once this grace, or else the launcher's, has passed.
+    Gently(Option<Duration>),
+    Now,
+}
+
+impl AttemptFolder {
+    pub(crate) fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A rank's standard output and error, together.
+    pub fn log(&self, rank: u32) -> PathBuf {
+        self.of_rank("output", rank, "log")
+    }
+
+    pub fn params(&self, rank: u32) -> PathBuf {
+        self.of_rank("params", rank, "json")
+    }
+
+    pub fn metrics(&self) -> PathBuf {
+        self.0.join("metrics.jsonl")
+    }
+
+    fn of_rank(&self, stem: &str, rank: u32, extension: &str) -> PathBuf {
+        match rank {
+            0 => self.0.join(format!("{stem}.{extension}")),
+            _ => self.0.join(format!("{stem}-{rank}.{extension}")),
+        }
+    }
+
+    /// Tries to win the attempt. Only the winner may start its command.
+    pub fn begin(&self, started: &Started) -> Result<bool> {
+        self.win(&serde_json::to_vec(started)?)
+    }
+
+    /// Tries to win the attempt, so that it can never begin. Takes no disk space but a name.
+    pub fn void(&self) -> Result<bool> {
+        self.win(b"")
+    }
+
+    fn win(&self, content: &[u8]) -> Result<bool> {
+        fs::create_dir_all(&self.0)
+            .and_then(|()| files::write_once(&self.0.join("started"), content))
+            .at(&self.0)
+    }
+
+    pub fn begun(&self) -> Result<Option<Begun>> {
+        // What a power cut has left unreadable is as dead as what was voided.
+        let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).map_or(Begun::Void, Begun::By);
+        Ok(self.read("started")?.map(parse))
+    }
+
+    /// Sets disk space aside for the outcome, which the run itself might leave no room for.
+    pub fn draft_outcome(&self) -> Result<Draft> {
+        let path = self.0.join("outcome.draft");
+        let file = File::create(&path).and_then(|file| file.write_all_at(b" ", 0).map(|()| file));
+        Ok(Draft { file: file.at(&path)?, path })
+    }
+
+    /// Present once the attempt has finished and all its processes are gone.
+    pub fn outcome(&self) -> Result<Option<Outcome>> {
+        let parse =
+            |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or(Outcome::bare(Verdict::Lost));
+        Ok(self.read("outcome.json")?.map(parse))
+    }
+
+    /// Records the intent to stop. Whoever calls this then wakes the supervisor.
+    pub fn request_stop(&self, stop: Stop) -> Result<()> {
+        let (name, content) = match stop {
+            Stop::Gently(grace) => ("stop", grace.map(|grace| grace.as_millis().to_string())),
+            Stop::Now => ("kill", None),
+        };
+        let write = |content: String| files::write_once(&self.0.join(name), content.as_bytes());
+        fs::create_dir_all(&self.0)
+            // On a full disk the grace is lost, and the request is not.
+            .and_then(|()| write(content.unwrap_or_default()).or_else(|_| write(String::new())))
+            .map(drop)
+            .at(&self.0)
+    }
+
+    pub fn requested_stop(&self) -> Option<Stop> {
+        if self.0.join("kill").exists() {
+            return Some(Stop::Now);
+        }
+        let grace = fs::read_to_string(self.0.join("stop")).ok()?;
+        Some(Stop::Gently(grace.parse().ok().map(Duration::from_millis)))
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.0.join(name);
+        files::if_present(fs::read(&path)).at(&path)
+    }
+}
+
+/// The outcome file, before it has its name.
+pub struct Draft {
+    file: File,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn publish(&self, outcome: &Outcome) -> io::Result<()> {
+        self.file.write_all_at(&serde_json::to_vec(outcome)?, 0)?;
+        // Flushing takes longer than repeating a very short run after a power cut would.
+        if outcome.took() > Some(Duration::from_secs(1)) {
+            self.file.sync_data()?;
+        }
+        fs::rename(&self.path, self.path.with_extension("json"))
+    }
+}

@@ -1,0 +1,119 @@
+//! Launches: who asked for which runs, with which options.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+use stoker_gpu::Selection;
+use stoker_gpu::process::{Identity, Liveness};
+
+use crate::Result;
+use crate::database::{Store, Transaction, json};
+use crate::runs::RunKey;
+
+/// Later launches have larger keys.
+pub type LaunchKey = i64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub key: LaunchKey,
+    /// `None` once it has left by itself.
+    pub launcher: Option<Identity>,
+    pub options: Options,
+}
+
+/// How a launcher runs its queue. Stored as JSON: new fields need a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub cpu: bool,
+    pub jobs: Option<usize>,
+    pub selection: Selection,
+    pub max_gpus: Option<usize>,
+    pub exclusive: bool,
+    pub debug: bool,
+    pub keep_going: bool,
+    pub grace: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            cpu: false,
+            jobs: None,
+            selection: Selection::default(),
+            max_gpus: None,
+            exclusive: false,
+            debug: false,
+            keep_going: false,
+            // Longer than the 30 s that torchrun gives its own ranks.
+            grace: Duration::from_secs(40),
+        }
+    }
+}
+
+impl Launch {
+    pub fn liveness(&self) -> Liveness {
+        self.launcher.as_ref().map_or(Liveness::Dead, Identity::liveness)
+    }
+}
+
+fn read(row: &Row) -> Result<Launch> {
+    Ok(Launch { key: row.get(0)?, launcher: json(row, 1)?, options: json(row, 2)? })
+}
+
+impl Store {
+    pub fn launch(&self, key: LaunchKey) -> Result<Launch> {
+        let found = self
+            .query("SELECT key, launcher, options FROM launches WHERE key = ?", [key], read)?
+            .pop();
+        Ok(found.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    /// The launches that may have runs left to do, each with those runs, oldest first.
+    pub fn requests(&self) -> Result<Vec<(Launch, Vec<RunKey>)>> {
+        let sql = "SELECT key, launcher, options, runs FROM requests JOIN launches ON key = launch ORDER BY key";
+        self.query(sql, [], |row| Ok((read(row)?, json(row, 3)?)))
+    }
+
+    /// Why each experiment of a launch is waiting.
+    pub fn waits(&self, launch: LaunchKey) -> Result<BTreeMap<Arc<str>, String>> {
+        let sql = "SELECT experiment, reason FROM waits WHERE launch = ?";
+        Ok(self.query(sql, [launch], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().collect())
+    }
+}
+
+impl Transaction<'_> {
+    pub fn open_launch(&self, launcher: &Identity, options: &Options) -> Result<LaunchKey> {
+        let columns = [serde_json::to_string(launcher)?, serde_json::to_string(options)?];
+        self.execute("INSERT INTO launches (launcher, options) VALUES (?, ?)", columns)?;
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    /// Replaces the runs that a launch has left to do.
+    pub fn set_request(&self, launch: LaunchKey, runs: &[RunKey]) -> Result<()> {
+        self.execute("DELETE FROM requests WHERE launch = ?", [launch])?;
+        if !runs.is_empty() {
+            let sql = "INSERT INTO requests (launch, runs) VALUES (?, ?)";
+            self.execute(sql, params![launch, serde_json::to_string(runs)?])?;
+        }
+        Ok(())
+    }
+
+    pub fn set_waits(&self, launch: LaunchKey, waits: &BTreeMap<Arc<str>, String>) -> Result<()> {
+        self.execute("DELETE FROM waits WHERE launch = ?", [launch])?;
+        let sql = "INSERT INTO waits (launch, experiment, reason) VALUES (?, ?, ?)";
+        waits.iter().try_for_each(|(name, reason)| {
+            self.execute(sql, params![launch, name, reason]).map(drop)
+        })
+    }
+
+    /// Marks the launcher as gone, and keeps what it leaves undone for `resume`.
+    pub fn close_launch(&self, launch: LaunchKey, undone: &[RunKey]) -> Result<()> {
+        self.execute("UPDATE launches SET launcher = NULL WHERE key = ?", [launch])?;
+        self.set_waits(launch, &BTreeMap::new())?;
+        self.set_request(launch, undone)
+    }
+}

@@ -1,0 +1,29 @@
+//! The record of runs and attempts: a SQLite database, and a folder for each.
+//!
+//! The database says what was asked for and what launchers have seen. An attempt's own
+//! [folder](AttemptFolder) says what happened to it, and is the truth where the two differ.
+
+mod attempt;
+mod database;
+mod error;
+mod files;
+mod folder;
+mod launch;
+mod layout;
+mod outcome;
+mod runs;
+mod select;
+mod status;
+
+pub use attempt::{Attempt, Code, PlacedCard, Placement};
+pub use database::{FORMAT_VERSION, Store, Transaction};
+pub use error::StoreError;
+pub use folder::{AttemptFolder, Begun, Draft, Started, Stop};
+pub use launch::{Launch, LaunchKey, Options};
+pub use layout::Layout;
+pub use outcome::{Outcome, Symptom, Verdict, now_ms};
+pub use runs::{RunKey, StoredRun};
+pub use select::Selector;
+pub use status::{Setbacks, State, Status};
+
+type Result<T, E = StoreError> = std::result::Result<T, E>;

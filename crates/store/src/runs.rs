@@ -1,0 +1,160 @@
+//! Reading and writing runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rusqlite::{Row, params};
+use stoker_plan::{Plan, Recipe, Run, RunId};
+
+use crate::Result;
+use crate::database::{Store, Transaction, json};
+use crate::launch::LaunchKey;
+use crate::status::Status;
+
+/// A run's row. Later runs have larger keys, and none is used twice.
+pub type RunKey = i64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredRun {
+    pub key: RunKey,
+    pub run: Run,
+    pub status: Status,
+}
+
+const SELECT: &str = "SELECT key, id, experiment, recipe, params, seed, status FROM runs";
+
+impl Store {
+    /// Every run, oldest first.
+    pub fn runs(&self) -> Result<Vec<StoredRun>> {
+        let mut recipes = HashMap::new();
+        self.query(&format!("{SELECT} ORDER BY key"), [], |row| self.read_run(row, &mut recipes))
+    }
+
+    /// These runs, in this order, leaving out any that were removed.
+    pub fn runs_with_keys(&self, keys: &[RunKey]) -> Result<Vec<StoredRun>> {
+        let sql = format!("{SELECT} WHERE key IN (SELECT value FROM json_each(?))");
+        let mut recipes = HashMap::new();
+        let mut runs = self
+            .query(&sql, [serde_json::to_string(keys)?], |row| self.read_run(row, &mut recipes))?;
+        let order: HashMap<RunKey, usize> = keys.iter().copied().zip(0..).collect();
+        runs.sort_by_cached_key(|stored| order[&stored.key]);
+        Ok(runs)
+    }
+
+    fn read_run(&self, row: &Row, recipes: &mut HashMap<i64, Arc<Recipe>>) -> Result<StoredRun> {
+        let recipe_key: i64 = row.get(3)?;
+        let recipe = match recipes.get(&recipe_key) {
+            Some(recipe) => recipe.clone(),
+            None => {
+                let sql = "SELECT body FROM recipes WHERE key = ?";
+                let body = self.query(sql, [recipe_key], |row| json(row, 0))?.pop();
+                let recipe: Arc<Recipe> = body.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+                recipes.insert(recipe_key, recipe.clone());
+                recipe
+            }
+        };
+        let run = Run {
+            id: read_id(row, 1)?,
+            experiment: row.get(2)?,
+            recipe,
+            params: json(row, 4)?,
+            seed: row.get(5)?,
+        };
+        Ok(StoredRun { key: row.get(0)?, run, status: json(row, 6)? })
+    }
+
+    pub fn status(&self, key: RunKey) -> Result<Option<Status>> {
+        Ok(self.query("SELECT status FROM runs WHERE key = ?", [key], |row| json(row, 0))?.pop())
+    }
+
+    /// The runs that `experiment` has named, and another has named since.
+    pub(crate) fn aliases(&self, experiment: &str) -> Result<Vec<RunKey>> {
+        self.query("SELECT run FROM aliases WHERE experiment = ?", [experiment], |row| {
+            Ok(row.get(0)?)
+        })
+    }
+
+    /// A mark for [`Store::changes_since`]. Take it before reading the runs to be watched.
+    pub fn change_mark(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(sequence), 0) FROM changes";
+        Ok(self.query(sql, [], |row| Ok(row.get(0)?))?.pop().unwrap_or(0))
+    }
+
+    /// The present status of each run that has changed, or `None` if it was removed.
+    pub fn changes_since(&self, mark: &mut i64) -> Result<Vec<(RunKey, Option<Status>)>> {
+        let sql = "SELECT sequence, run, status FROM changes LEFT JOIN runs ON runs.key = run \
+                   WHERE sequence > ? ORDER BY sequence";
+        self.query(sql, [*mark], |row| {
+            *mark = row.get(0)?;
+            Ok((row.get(1)?, json(row, 2)?))
+        })
+    }
+}
+
+pub(crate) fn read_id(row: &Row, column: usize) -> Result<RunId> {
+    Ok(serde_json::from_value(serde_json::Value::String(row.get(column)?))?)
+}
+
+impl Transaction<'_> {
+    /// Adds a plan's new runs and queues its unfinished ones again. Returns the keys of all.
+    pub fn add(&self, plan: &Plan, launch: LaunchKey, rerun: bool) -> Result<Vec<RunKey>> {
+        let mut recipes: HashMap<*const Recipe, i64> = HashMap::new();
+        let fresh = serde_json::to_string(&Status { queued_by: launch, ..Status::default() })?;
+        let mut keys = Vec::with_capacity(plan.runs.len());
+        for run in &plan.runs {
+            let recipe = match recipes.get(&Arc::as_ptr(&run.recipe)) {
+                Some(&recipe) => recipe,
+                None => *recipes.entry(Arc::as_ptr(&run.recipe)).or_insert(self.keep(&run.recipe)?),
+            };
+            let params = serde_json::to_string(&run.params)?;
+            let sql = "SELECT key, status, experiment FROM runs WHERE id = ?";
+            let known = self
+                .query(sql, [run.id.as_str()], |row| Ok((row.get(0)?, json(row, 1)?, row.get(2)?)))?
+                .pop();
+            let Some((key, mut status, name)): Option<(RunKey, Status, Arc<str>)> = known else {
+                let sql = "INSERT INTO runs (id, experiment, recipe, params, seed, status) VALUES (?, ?, ?, ?, ?, ?)";
+                self.execute(
+                    sql,
+                    params![run.id.as_str(), run.experiment, recipe, params, run.seed, fresh],
+                )?;
+                keys.push(self.connection.last_insert_rowid());
+                continue;
+            };
+            let sql = "UPDATE runs SET experiment = ?, recipe = ?, params = ? WHERE key = ?";
+            self.execute(sql, params![run.experiment, recipe, params, key])?;
+            if name != run.experiment {
+                self.add_alias(run.id, &name)?;
+            }
+            if status.request(launch, rerun) {
+                self.set_status(key, &status)?;
+            }
+            keys.push(key);
+        }
+        plan.shared.iter().try_for_each(|(id, experiment)| self.add_alias(*id, experiment))?;
+        Ok(keys)
+    }
+
+    fn add_alias(&self, id: RunId, experiment: &str) -> Result<()> {
+        let sql =
+            "INSERT OR IGNORE INTO aliases (experiment, run) SELECT ?, key FROM runs WHERE id = ?";
+        self.execute(sql, [experiment, id.as_str()]).map(drop)
+    }
+
+    fn keep(&self, recipe: &Recipe) -> Result<i64> {
+        let sql = "INSERT INTO recipes (body) VALUES (?) ON CONFLICT DO UPDATE SET key = key RETURNING key";
+        let keys = self.query(sql, [serde_json::to_string(recipe)?], |row| Ok(row.get(0)?))?;
+        Ok(keys[0])
+    }
+
+    pub fn set_status(&self, key: RunKey, status: &Status) -> Result<()> {
+        let status = serde_json::to_string(status)?;
+        self.execute("UPDATE runs SET status = ? WHERE key = ?", params![status, key])?;
+        self.execute("INSERT INTO changes (run) VALUES (?)", [key]).map(drop)
+    }
+
+    /// Forgets a run. Its folders must be gone first, or the next run with its id would find them.
+    pub fn forget(&self, key: RunKey) -> Result<()> {
+        self.execute("DELETE FROM runs WHERE key = ?", [key])?;
+        self.execute("INSERT INTO changes (run) VALUES (?)", [key]).map(drop)
+    }
+}

@@ -1,0 +1,116 @@
+//! Choosing runs by name, id, parameter and state.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use stoker_plan::{Key, Problem, Run, Setting, Value, nearest};
+
+use crate::Result;
+use crate::database::Store;
+use crate::runs::StoredRun;
+use crate::status::State;
+
+/// Runs that any of `names` means, and that pass every filter. Nothing given means all runs.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    /// Experiments' names, ids, and unique prefixes of ids.
+    pub names: Vec<String>,
+    /// Several values for one key are alternatives.
+    pub params: Vec<(Key, Value)>,
+    pub states: Vec<State>,
+}
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.params.is_empty() && self.states.is_empty()
+    }
+
+    fn accepts(&self, stored: &StoredRun, setting: &Setting) -> bool {
+        let has = |key: &Key| {
+            let mut wanted = self.params.iter().filter(|(other, _)| other == key);
+            value_of(&stored.run, key, setting)
+                .is_some_and(|own| wanted.any(|(_, value)| is_same(&own, value)))
+        };
+        (self.states.is_empty() || self.states.contains(&stored.status.state))
+            && self.params.iter().all(|(key, _)| has(key))
+    }
+}
+
+fn value_of(run: &Run, key: &str, setting: &Setting) -> Option<Value> {
+    match run.params.get(key) {
+        Some(Value::Template(_)) => run.filled_params(setting).ok()?.swap_remove(key),
+        Some(value) => Some(value.clone()),
+        None => run.seed.filter(|_| key == "seed").map(Value::integer),
+    }
+}
+
+/// Looser than identity: somebody who asks for `dropout=0` also means `0.0`.
+fn is_same(own: &Value, wanted: &Value) -> bool {
+    match (own.as_i64().zip(wanted.as_i64()), own.as_f64().zip(wanted.as_f64())) {
+        (Some((own, wanted)), _) => own == wanted,
+        (_, Some((own, wanted))) => own == wanted,
+        _ => own.to_string() == wanted.to_string(),
+    }
+}
+
+impl Store {
+    /// The selected runs, oldest first, each under the experiment's name that selected it.
+    pub fn select(&self, selector: &Selector) -> Result<Result<Vec<StoredRun>, Problem>> {
+        let mut runs = self.runs()?;
+        for (key, _) in selector.params.iter().filter(|(key, _)| &**key != "seed") {
+            if !runs.iter().any(|stored| stored.run.params.contains_key(key)) {
+                let keys = runs.iter().flat_map(|stored| stored.run.params.keys());
+                let known: BTreeSet<&str> = keys.map(|key| &**key).collect();
+                return Ok(Err(Problem::unknown("parameter", key, known)));
+            }
+        }
+        let mut chosen = HashSet::new();
+        for name in &selector.names {
+            let aliased: HashSet<_> = self.aliases(name)?.into_iter().collect();
+            let shown: Arc<str> = name.as_str().into();
+            let mut is_experiment = false;
+            for stored in runs
+                .iter_mut()
+                .filter(|stored| stored.run.experiment == shown || aliased.contains(&stored.key))
+            {
+                is_experiment = true;
+                if chosen.insert(stored.key) {
+                    stored.run.experiment = shown.clone();
+                }
+            }
+            if !is_experiment {
+                match by_prefix(&runs, name) {
+                    Ok(stored) => _ = chosen.insert(stored.key),
+                    Err(problem) => return Ok(Err(problem)),
+                }
+            }
+        }
+        let setting = Setting::preview(self.layout().runs_dir(), 1);
+        runs.retain(|stored| {
+            (selector.names.is_empty() || chosen.contains(&stored.key))
+                && selector.accepts(stored, &setting)
+        });
+        Ok(Ok(runs))
+    }
+}
+
+fn by_prefix<'a>(runs: &'a [StoredRun], name: &str) -> Result<&'a StoredRun, Problem> {
+    let prefix = name.to_lowercase();
+    let matches =
+        |stored: &&StoredRun| !prefix.is_empty() && stored.run.id.as_str().starts_with(&prefix);
+    match runs.iter().filter(matches).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => {
+            let names: BTreeSet<&str> = runs.iter().map(|stored| &*stored.run.experiment).collect();
+            let hint = nearest(name, names).map_or_else(
+                || "`stoker ls` lists the runs of the nearest store".to_owned(),
+                |near| format!("did you mean `{near}`?"),
+            );
+            Err(Problem::new(format!("no run or experiment is called `{name}`"), hint))
+        }
+        ref many @ [first, second, ..] => Err(Problem::new(
+            format!("`{name}` starts the ids of {} runs", many.len()),
+            format!("give more of the id, as in {} or {}", first.run.id, second.run.id),
+        )),
+    }
+}
