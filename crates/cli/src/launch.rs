@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use stoker_engine::{Admission, Launcher, Machine, Provenance, admit};
 use stoker_gpu::process::{self, Identity, Process};
+use stoker_plan::Problem;
 use stoker_store::{Launch, LaunchKey, State, Store, StoredRun};
 
 use crate::failure::{Failure, Result};
@@ -45,6 +46,7 @@ impl Runner {
             .stdin(OwnedFd::from(theirs))
             .stdout(log.try_clone()?)
             .stderr(log);
+        keep_descriptors_here();
         let pid = command.spawn()?.id();
         drop(command);
         // It answers once it has left the terminal's session.
@@ -76,6 +78,7 @@ impl Runner {
             ));
             return Ok(ExitCode::SUCCESS);
         }
+        let is_partial = work.len() < launches.len();
         let on_terminal = work.iter().any(|work| work.launch.options.debug);
         let run = |report: &mut dyn FnMut(_)| {
             let mut launcher = Launcher::new(store, machine, mark, report)?;
@@ -87,7 +90,25 @@ impl Runner {
         let progress = Progress::new(store.layout(), runs);
         let ending = if on_terminal { progress.show_in_step(run) } else { progress.show(run) };
         let ending = ending.map_err(|error| Failure::from(error).after_starting())?;
-        Ok(ui::conclude(&ending.runs, ending.signal))
+        let code = ui::conclude(&ending.runs, ending.signal);
+        Ok(if is_partial && code == ExitCode::SUCCESS { ExitCode::FAILURE } else { code })
+    }
+}
+
+/// What this process has inherited, such as the booking of a `stoker exec` around it, must not be
+/// kept alive by a launcher that outlives it.
+#[expect(unsafe_code)]
+fn keep_descriptors_here() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for descriptor in entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|&number| number > 2)
+    {
+        // SAFETY: it has just been listed as open, and no other thread is running that could close it.
+        _ = rustix::io::fcntl_setfd(
+            unsafe { BorrowedFd::borrow_raw(descriptor) },
+            rustix::io::FdFlags::CLOEXEC,
+        );
     }
 }
 
@@ -99,7 +120,25 @@ fn load(store: &Store, launches: &[LaunchKey], machine: &mut Machine) -> Result<
         let runs = store.runs_with_keys(&keys)?;
         let undone = runs.iter().filter(|stored| !stored.status.state.has_ended());
         let admission =
-            admit(undone.map(|stored| &stored.run), &launch.options, machine, store.layout())?;
+            match admit(undone.map(|stored| &stored.run), &launch.options, machine, store.layout())
+            {
+                Ok(admission) => admission,
+                // One sweep that cannot go on is no reason to hold up the others.
+                Err(error) if launches.len() > 1 => {
+                    let (problem, name) = (
+                        Problem::from(error),
+                        runs.first().map_or("", |stored| &stored.run.experiment),
+                    );
+                    let hint = format!("{}; `stoker cancel {name}` drops its runs", problem.hint);
+                    ui::tell(&ui::warning(&Problem::new(
+                        format!("`{name}` stays queued: {}", problem.message),
+                        hint,
+                    )));
+                    store.write(|store| store.close_launch(launch.key, &keys))?;
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            };
         work.push(Work { launch, admission, runs });
     }
     Ok(work)

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use stoker_gpu::Mib;
 use stoker_plan::{RunId, Setting, Value};
-use stoker_store::{Layout, Outcome, RunKey, State, Store, StoredRun, now_ms};
+use stoker_schedule::Basis;
+use stoker_store::{Layout, Outcome, Placement, RunKey, State, Store, StoredRun, now_ms};
 
 use crate::failure::Result;
 
@@ -23,9 +25,40 @@ pub struct Record<'a> {
     attempts: u32,
     devices: Vec<u32>,
     peak_memory_mib: Option<u64>,
+    booking: Option<Booking>,
     metrics: serde_json::Map<String, serde_json::Value>,
     dir: PathBuf,
     seconds: Option<f64>,
+}
+
+/// The public JSON of what an attempt was booked at its start, and why.
+#[derive(Serialize)]
+pub struct Booking {
+    pub mib: u64,
+    pub basis: &'static str,
+    learned_from: Vec<RunId>,
+    pub explanation: String,
+}
+
+impl Booking {
+    pub fn of(placement: &Placement) -> Option<Self> {
+        let basis = placement.basis.as_ref()?;
+        Some(Self {
+            mib: placement.cards.iter().map(|card| card.booked_mib).min()?,
+            basis: basis.name(),
+            learned_from: match basis {
+                Basis::Learned { from, .. } => from.clone(),
+                _ => Vec::new(),
+            },
+            explanation: basis.to_string(),
+        })
+    }
+
+    /// `6 GiB declared`, `3.2 GiB learned from 4k7q8m2x9abc`.
+    pub fn brief(&self) -> String {
+        let from = self.learned_from.first().map(|id| format!(" from {id}")).unwrap_or_default();
+        format!("{} {}{from}", Mib(self.mib), self.basis)
+    }
 }
 
 pub struct Recorder<'a> {
@@ -73,7 +106,8 @@ impl<'a> Recorder<'a> {
             exit_code: status.outcome.as_ref().and_then(|outcome| outcome.exit_code),
             attempts: status.attempts,
             devices: cards.map(|card| card.index).collect(),
-            peak_memory_mib: None,
+            peak_memory_mib: status.usage.as_ref().and_then(|usage| usage.peak_mib),
+            booking: status.placement.as_ref().and_then(Booking::of),
             metrics: serde_json::Map::new(),
             dir: self.layout.run_dir(run.id),
             seconds: time(stored).map(|time| time.as_secs_f64()),

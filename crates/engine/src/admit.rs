@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stoker_gpu::{Allowed, Mib};
 use stoker_plan::{Problem, Recipe, Run, Setting};
-use stoker_schedule::{Demand, Impossible, Size};
+use stoker_schedule::{Ask, Impossible};
 use stoker_store::{Layout, Options};
 
 use crate::Result;
@@ -26,12 +26,15 @@ impl Admission {
         if options.cpu { 0 } else { recipe.cards(self.has_cards) }
     }
 
-    pub(crate) fn demand(&self, recipe: &Recipe, options: &Options) -> Demand {
-        let size = recipe.memory_mib.map_or(Size::Unknown, Size::Mib);
-        Demand {
-            cards: self.cards(recipe, options),
-            size,
-            alone: options.exclusive || size == Size::Unknown,
+    pub(crate) fn ask(&self, recipe: &Recipe, options: &Options) -> Ask {
+        match self.cards(recipe, options) {
+            0 => Ask::default(),
+            cards => Ask {
+                cards,
+                declared_mib: recipe.memory_mib,
+                exclusive: options.exclusive,
+                more_room: None,
+            },
         }
     }
 
@@ -43,13 +46,13 @@ impl Admission {
         options: &Options,
         machine: &Machine,
     ) -> Result<()> {
-        let (demand, reading) = (self.demand(recipe, options), machine.last_reading());
-        if demand.cards == 0 {
+        let (ask, reading) = (self.ask(recipe, options), machine.last_reading());
+        if ask.cards == 0 {
             return Ok(());
         }
         let wanted =
-            if demand.cards == 1 { "a card".to_owned() } else { format!("{} cards", demand.cards) };
-        if let Some(most) = options.max_gpus.filter(|&most| most < demand.cards as usize) {
+            if ask.cards == 1 { "a card".to_owned() } else { format!("{} cards", ask.cards) };
+        if let Some(most) = options.max_gpus.filter(|&most| most < ask.cards as usize) {
             let message = format!("`{name}` needs {wanted}, but `--max-gpus` is {most}");
             return Err(Problem::new(message, "raise `--max-gpus`, or lower `gpus`").into());
         }
@@ -57,12 +60,12 @@ impl Admission {
         let mut causes: Vec<String> =
             self.allowed.limits.iter().map(|limit| format!("limited by {limit}")).collect();
         causes.extend(reading.faults.iter().map(ToString::to_string));
-        if demand.cards > 1 && cards.clone().any(|card| card.instance.is_some()) {
+        if ask.cards > 1 && cards.clone().any(|card| card.instance.is_some()) {
             causes.push("MIG instances serve only runs of one card".to_owned());
         }
         let why =
             if causes.is_empty() { String::new() } else { format!(" ({})", causes.join("; ")) };
-        let problem = match demand.check(cards) {
+        let problem = match ask.check(cards) {
             Ok(()) => return Ok(()),
             Err(Impossible::TooFewCards { usable: 0 }) => Problem::new(
                 format!("`{name}` needs {wanted}, but this machine has none to use{why}"),

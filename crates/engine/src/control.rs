@@ -46,13 +46,14 @@ pub fn cancel(
     let runs: HashSet<&RunKey> = runs.iter().collect();
     attempts.retain(|attempt| runs.contains(&attempt.run));
     waiting(attempts.len());
+    attempts.iter().try_for_each(|attempt| {
+        store.layout().attempt(attempt.id, attempt.number).request_stop(stop)
+    })?;
+    let mut woken = HashSet::new();
     while !attempts.is_empty() {
         let mut ended = Vec::new();
         for attempt in std::mem::take(&mut attempts) {
             let folder = store.layout().attempt(attempt.id, attempt.number);
-            if folder.requested_stop() < Some(stop) {
-                folder.request_stop(stop)?;
-            }
             match Fate::of(&folder)? {
                 Fate::Ended(outcome) => ended.push((attempt, outcome)),
                 Fate::Elsewhere(_) if stop == Stop::Now => {
@@ -62,7 +63,9 @@ pub fn cancel(
                     cancelled.unreached.push((attempt.id, started.supervisor.host))
                 }
                 Fate::Supervised(started) => {
-                    started.supervisor.process.signal(Signal::CONT);
+                    if woken.insert(attempt.run) {
+                        started.supervisor.process.signal(Signal::CONT);
+                    }
                     attempts.push(attempt);
                 }
                 Fate::Orphaned(orphans) => {

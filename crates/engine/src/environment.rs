@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::machine::Booked;
+use crate::claimant::Booked;
 
 const LOOPBACK: &str = "127.0.0.1";
 
@@ -22,11 +22,17 @@ impl Variables {
     }
 
     /// Points a process at its cards and its port.
-    pub fn for_booking(booked: &Booked) -> Self {
+    pub fn for_booking(booked: &Booked, may_share: bool) -> Self {
         let mut variables = Self::default();
         variables.set("CUDA_VISIBLE_DEVICES", &booked.mask);
         // CUDA's own order is fastest first, which is not the order of the indices.
         variables.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        // Unless told not to, these take most of the card at once: nothing could then share it, and
+        // nothing could be learned.
+        if may_share && !booked.mask.is_empty() {
+            variables.set_default("XLA_PYTHON_CLIENT_PREALLOCATE", false);
+            variables.set_default("TF_FORCE_GPU_ALLOW_GROWTH", true);
+        }
         if let Some(port) = booked.ports.first() {
             variables.set("MASTER_ADDR", LOOPBACK);
             variables.set("MASTER_PORT", port);

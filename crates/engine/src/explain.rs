@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use stoker_gpu::{Mib, Mode, Reading, Room, host};
-use stoker_schedule::{Demand, Size, Wait};
+use stoker_schedule::{Basis, Demand, Wait};
 
 /// Describes cards' holders, looking each user's name up once.
 #[derive(Default)]
@@ -16,8 +16,13 @@ impl Explainer {
         self.names.entry(uid).or_insert_with(|| host::user_name(uid))
     }
 
-    pub(crate) fn wait(&mut self, wait: &Wait, rooms: &[Room], reading: &Reading) -> String {
-        let demand = match wait {
+    pub(crate) fn wait<'a>(
+        &mut self,
+        wait: &Wait,
+        rooms: impl Iterator<Item = &'a Room>,
+        reading: &Reading,
+    ) -> String {
+        let wanted = match wait {
             Wait::Slot => {
                 return "waits for a running run to end: the limit of `--jobs` is reached"
                     .to_owned();
@@ -25,18 +30,24 @@ impl Explainer {
             Wait::CardLimit => {
                 return "waits for a card within the limit of `--max-gpus`".to_owned();
             }
-            Wait::Room(demand) => demand,
+            Wait::Ram(mib) => return format!("waits for {} of the host's RAM", Mib(*mib)),
+            Wait::Turn => "its turn, after a run that has waited longer or goes first".to_owned(),
+            Wait::Room(demand, basis) => wanted(demand, basis),
         };
-        let mut held: Vec<String> = rooms.iter().filter_map(|room| self.card(room)).collect();
+        let mut held: Vec<String> = rooms.filter_map(|room| self.card(room)).collect();
         held.extend(reading.faults.iter().map(ToString::to_string));
         let holders =
             if held.is_empty() { String::new() } else { format!(": {}", held.join("; ")) };
-        format!("waits for {}{holders}", wanted(demand))
+        format!("waits for {wanted}{holders}")
     }
 
     fn card(&mut self, room: &Room) -> Option<String> {
         let holders = self.holders(room);
-        let mode = if room.card.mode == Mode::Exclusive { " (exclusive mode)" } else { "" };
+        let mode = match (room.card.mode, room.card.utilization) {
+            (Mode::Exclusive, _) => " (exclusive mode)".to_owned(),
+            (_, Some(load @ 50..)) => format!(" ({load}% busy)"),
+            _ => String::new(),
+        };
         (!holders.is_empty())
             .then(|| format!("card {}{mode} has {}", room.card.label(), holders.join(", ")))
     }
@@ -72,12 +83,18 @@ impl Explainer {
     }
 }
 
-fn wanted(demand: &Demand) -> String {
+fn wanted(demand: &Demand, basis: &Basis) -> String {
     let cards =
         if demand.cards == 1 { "a card".to_owned() } else { format!("{} cards", demand.cards) };
-    match demand.size {
-        Size::Mib(mib) if demand.alone => format!("{cards} to itself, with {}", Mib(mib)),
-        Size::Mib(mib) => format!("{} on {cards}", Mib(mib)),
-        Size::Unknown => format!("{cards} to itself, since its memory is not known"),
+    let time = demand.load.map(|load| format!(", and {load}% of its time")).unwrap_or_default();
+    match (demand.mib, basis) {
+        (Some(mib), _) if demand.alone => format!("{cards} to itself, with {}", Mib(mib)),
+        (Some(mib), Basis::Declared) => format!("{} on {cards}{time}", Mib(mib)),
+        (Some(mib), _) => format!("{} ({}) on {cards}{time}", Mib(mib), basis.name()),
+        (None, Basis::Retry) => format!(
+            "{cards} to itself with {} or more, after running out of memory",
+            Mib(demand.least_mib)
+        ),
+        (None, _) => format!("{cards} to itself, since its memory is not known"),
     }
 }

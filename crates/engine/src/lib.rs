@@ -1,6 +1,7 @@
 //! Running runs: the launcher's event loop, the supervisor, and recovery when either is killed.
 
 mod admit;
+mod claimant;
 mod control;
 mod environment;
 mod error;
@@ -10,6 +11,7 @@ mod explain;
 mod launcher;
 mod machine;
 pub mod output;
+mod pace;
 mod program;
 mod provenance;
 mod recovery;

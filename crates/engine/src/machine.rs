@@ -2,51 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
 use stoker_gpu::process::{self, Process};
-use stoker_gpu::{Booking, Claim, Contents, Driver, Lease, Ledger, Locked, Reading, Room};
-use stoker_plan::Problem;
-use stoker_schedule::Start;
-use stoker_store::{PlacedCard, Placement};
+use stoker_gpu::{Contents, Driver, Ledger, Reading, Room, Ticket};
 
 use crate::Result;
+use crate::pace::{Pace, cpu_time};
 
 const MIN_POLL: Duration = Duration::from_millis(250);
-const MAX_POLL: Duration = Duration::from_secs(10);
-/// Polling may take this part of the time, so that a waiting launcher stays under 1% of a core.
-const POLL_SHARE: u32 = 250;
+/// Reading the cards may take this part of a core, which keeps a waiting launcher under 1%.
+const POLL_PARTS: u32 = 400;
+/// While a run is young it is sampled more often, at a tenth of its age, within these bounds.
+const MIN_SAMPLE: Duration = Duration::from_millis(50);
+const SAMPLE_PARTS: u32 = 50;
 
 pub struct Machine {
     /// Not opened until a run wants cards: CPU runs must work beside a broken driver.
     driver: Option<Driver>,
     reading: Reading,
-    /// What a reading costs, smoothed.
-    cost: Duration,
+    pace: Pace,
     ledger: Ledger,
     /// A booking held by one of these was made for us, as in `stoker exec -- stoker run`.
     ancestors: Vec<Process>,
-}
-
-/// Cards and ports that are now booked for one attempt.
-pub struct Booked {
-    pub placement: Placement,
-    /// Its `CUDA_VISIBLE_DEVICES`.
-    pub mask: String,
-    /// The first is its `MASTER_PORT`.
-    pub ports: Vec<u16>,
-    pub lease: Option<Lease>,
-}
-
-impl Booked {
-    /// What a CPU run without ports gets: nothing, and so no entry in the ledger.
-    pub(crate) fn nothing() -> Self {
-        Self {
-            placement: Placement::default(),
-            mask: String::new(),
-            ports: Vec::new(),
-            lease: None,
-        }
-    }
 }
 
 impl Default for Machine {
@@ -54,7 +30,7 @@ impl Default for Machine {
         Self {
             driver: None,
             reading: Reading::default(),
-            cost: Duration::ZERO,
+            pace: Pace::default(),
             ledger: Ledger::of_host(),
             ancestors: process::lineage(std::process::id()),
         }
@@ -74,7 +50,7 @@ impl Machine {
         // `nvidia-smi` works in another process, where only the time it takes shows.
         let cost =
             if driver.source() == Some("NVML") { cpu_time() - cpu_before } else { began.elapsed() };
-        self.cost = (self.cost * 3 + cost) / 4;
+        self.pace.record(cost);
         Ok(&self.reading)
     }
 
@@ -96,62 +72,18 @@ impl Machine {
         &self.ledger
     }
 
-    pub(crate) fn poll_interval(&self) -> Duration {
-        (self.cost * POLL_SHARE).clamp(MIN_POLL, MAX_POLL)
+    /// How long to leave the cards unread, given the age of the youngest run on them.
+    pub(crate) fn poll_interval(&self, youngest: Option<Duration>) -> Duration {
+        let waiting = self.pace.interval(POLL_PARTS).max(MIN_POLL);
+        let sampling =
+            youngest.map(|age| (age / 10).max(self.pace.interval(SAMPLE_PARTS)).max(MIN_SAMPLE));
+        waiting.min(sampling.unwrap_or(waiting)).min(Ticket::LIFE / 3)
     }
 
-    /// The allowed cards as last read, with what is booked on them.
-    pub(crate) fn rooms(&self, allowed: &[String], contents: &Contents) -> Vec<Room> {
+    /// The cards as last read, with what is booked on them.
+    pub(crate) fn rooms(&self, contents: &Contents) -> Vec<Room> {
         let mut bookings = contents.bookings.clone();
         bookings.retain(|entry| !self.ancestors.contains(&entry.content.holder));
-        let cards = self.reading.cards.iter().filter(|card| allowed.contains(&card.uuid));
-        cards.map(|card| Room::new(card.clone(), &bookings)).collect()
+        self.reading.cards.iter().map(|card| Room::new(card.clone(), &bookings)).collect()
     }
-
-    /// Books what the scheduler granted, and `ports` ports, for the descendants of `holder`.
-    pub(crate) fn book(
-        &self,
-        ledger: &mut Locked,
-        rooms: &[Room],
-        start: &Start,
-        ports: usize,
-        holder: Process,
-    ) -> Result<Booked> {
-        let ports = ledger.contents().free_ports(ports).ok_or_else(|| {
-            Problem::new(
-                format!("{ports} free ports cannot be found"),
-                "end some runs, or use fewer ranks",
-            )
-        })?;
-        let (mut claims, mut cards, mut mask) = (Vec::new(), Vec::new(), Vec::new());
-        for grant in &start.grants {
-            let Room { card, unlisted_mib, .. } = &rooms[grant.room];
-            claims.push(Claim {
-                uuid: card.uuid.clone(),
-                mib: grant.mib,
-                unlisted_mib: *unlisted_mib,
-            });
-            mask.push(card.mask_entry());
-            cards.push(PlacedCard {
-                index: card.index,
-                label: card.label(),
-                uuid: card.uuid.clone(),
-                name: card.name.clone(),
-                booked_mib: grant.mib,
-            });
-        }
-        let lease = ledger.book(Booking {
-            holder,
-            claims,
-            alone: start.demand.alone,
-            ports: ports.clone(),
-        })?;
-        let booking = Some((self.ledger.path().to_owned(), lease.name.clone()));
-        let placement = Placement { cards, port: ports.first().copied(), booking };
-        Ok(Booked { placement, mask: mask.join(","), ports, lease: Some(lease) })
-    }
-}
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

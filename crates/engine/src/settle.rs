@@ -1,6 +1,7 @@
 //! What an attempt's end means for its run.
 
 use stoker_plan::Recipe;
+use stoker_schedule::{MoreRoom, Usage};
 use stoker_store::{Outcome, State, Status, Symptom, Verdict};
 
 /// Retries that are not the run's fault are free, but not endless: a run can be what kills its
@@ -15,6 +16,8 @@ pub struct Circumstances {
     pub card_lost: bool,
     /// A later attempt is already on disk: the database lost commits, or was rebuilt.
     pub superseded: bool,
+    /// Its supervisor was told to end by somebody other than stoker, perhaps by the run itself.
+    pub stopped_unasked: bool,
 }
 
 pub fn settle(
@@ -28,7 +31,9 @@ pub fn settle(
         _ if circumstances.superseded && !was_cancelled => (State::Queued, None),
         Verdict::Succeeded => (State::Succeeded, None),
         _ if was_cancelled => (State::Cancelled, Some("cancelled".to_owned())),
-        Verdict::Stopped => (State::Queued, Some("interrupted".to_owned())),
+        Verdict::Stopped if !circumstances.stopped_unasked => {
+            (State::Queued, Some("interrupted".to_owned()))
+        }
         _ => {
             let (is_retried, reason) = setback(status, recipe, outcome, circumstances);
             (if is_retried { State::Queued } else { State::Failed }, Some(reason))
@@ -46,25 +51,43 @@ fn setback(
     circumstances: Circumstances,
 ) -> (bool, String) {
     let has_port = status.placement.as_ref().is_some_and(|placement| placement.port.is_some());
+    let has_cards = status.placement.as_ref().is_some_and(|placement| !placement.cards.is_empty());
+    let usage = status.usage.clone().unwrap_or_else(|| Usage::default().unwatched());
     let setbacks = &mut status.setbacks;
-    if matches!(outcome.verdict, Verdict::Lost | Verdict::Void) || circumstances.card_lost {
+    if matches!(outcome.verdict, Verdict::Lost | Verdict::Void | Verdict::Stopped)
+        || circumstances.card_lost
+    {
         setbacks.lost += 1;
         let reason = if circumstances.card_lost {
             "its card was lost".to_owned()
         } else {
             describe(outcome)
         };
-        (setbacks.lost <= MAX_LOST, reason)
-    } else if has_port
-        && outcome.symptom == Some(Symptom::PortTaken)
-        && setbacks.ports_taken < MAX_PORTS_TAKEN
-    {
-        setbacks.ports_taken += 1;
-        (true, "its port was taken".to_owned())
-    } else {
-        setbacks.failures += 1;
-        (setbacks.failures <= recipe.retries, describe(outcome))
+        return (setbacks.lost <= MAX_LOST, reason);
     }
+    let more_room = MoreRoom::after(setbacks.more_room, &usage).filter(|_| has_cards);
+    let cause = match outcome.symptom {
+        Some(Symptom::PortTaken) if has_port && setbacks.ports_taken < MAX_PORTS_TAKEN => {
+            setbacks.ports_taken += 1;
+            return (true, "its port was taken".to_owned());
+        }
+        // A doubtful sign is worth another start, and is not worth waiting for a better card.
+        Some(symptom @ (Symptom::OutOfMemory | Symptom::PerhapsOutOfMemory))
+            if more_room.is_some() && (symptom == Symptom::OutOfMemory || usage.seat.shared) =>
+        {
+            setbacks.more_room = more_room;
+            let certainty = if symptom == Symptom::OutOfMemory { "ran" } else { "may have run" };
+            return (true, format!("{certainty} out of memory, and gets more room"));
+        }
+        Some(Symptom::OutOfMemory) if has_cards && usage.seat.is_best && !usage.seat.shared => {
+            "ran out of memory alone on an empty card of the largest kind; "
+        }
+        Some(Symptom::OutOfMemory) => "ran out of memory; ",
+        Some(Symptom::OutOfRam) => "the host ran out of memory; ",
+        _ => "",
+    };
+    setbacks.failures += 1;
+    (setbacks.failures <= recipe.retries, format!("{cause}{}", describe(outcome)))
 }
 
 /// An outcome in one line.

@@ -1,6 +1,7 @@
 //! One GPU or MIG instance, as last read. A reading that is missing is `None`, never zero.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::process::{self, Process};
 
@@ -18,6 +19,8 @@ pub struct Card {
     pub mode: Mode,
     /// An empty list proves nothing: in a container the driver may hide every process.
     pub occupants: Vec<Occupant>,
+    /// How far each GPU is from this one, by index: 0 over NVLink, and more for each PCI hop.
+    pub distances: Arc<[u8]>,
 }
 
 /// `free` and `used` add up to less than `total`, by what the driver reserves.
@@ -66,6 +69,11 @@ impl Card {
     /// Its entry in `CUDA_VISIBLE_DEVICES`. DeepSpeed and vLLM reject UUIDs, but MIG has no other.
     pub fn mask_entry(&self) -> String {
         if self.instance.is_some() { self.uuid.clone() } else { self.index.to_string() }
+    }
+
+    /// As far as can be, where the driver does not say.
+    pub fn distance_to(&self, other: &Self) -> u8 {
+        self.distances.get(other.index as usize).copied().unwrap_or(u8::MAX)
     }
 
     /// What runs could use of the card if it were empty.

@@ -7,7 +7,7 @@ pub struct Driver(Backend);
 
 enum Backend {
     Absent,
-    Nvml(Box<nvml_wrapper::Nvml>),
+    Nvml(Box<nvml::Library>),
     Smi,
 }
 

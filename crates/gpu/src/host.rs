@@ -1,7 +1,11 @@
 //! Facts about this Linux machine.
 
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::card::Memory;
 
@@ -20,6 +24,47 @@ pub fn memory() -> Option<Memory> {
     let (total_mib, free_mib) =
         (field(&info, "MemTotal:")? >> 10, field(&info, "MemAvailable:")? >> 10);
     Some(Memory { total_mib, free_mib, used_mib: total_mib.saturating_sub(free_mib) })
+}
+
+/// The RAM that new runs can take: what the machine and every cgroup above this process have left,
+/// less a twentieth that is kept for everything else.
+pub fn spare_ram_mib() -> Option<u64> {
+    let machine = memory()?;
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = cgroup_memory(Path::new("/sys/fs/cgroup"), &groups).into_iter().chain([machine]);
+    limits.map(|memory| memory.free_mib.saturating_sub(memory.total_mib / 20)).min()
+}
+
+/// The memory of each cgroup with a limit, from those in `groups` up to `root`.
+fn cgroup_memory(root: &Path, groups: &str) -> Vec<Memory> {
+    let mut found = Vec::new();
+    for line in groups.lines() {
+        let (root, path, [limit, usage, cache]) = match line.splitn(3, ':').collect::<Vec<_>>()[..]
+        {
+            [_, "", path] => {
+                (root.to_owned(), path, ["memory.max", "memory.current", "inactive_file"])
+            }
+            [_, "memory", path] => (
+                root.join("memory"),
+                path,
+                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
+            ),
+            _ => continue,
+        };
+        found.extend(Path::new(path.trim_start_matches('/')).ancestors().filter_map(|group| {
+            let read = |file| fs::read_to_string(root.join(group).join(file)).ok();
+            let mib = |file| Some(read(file)?.trim().parse::<u64>().ok()? >> 20);
+            let total_mib = mib(limit)?;
+            let used_mib = mib(usage)?.saturating_sub(field(&read("memory.stat")?, cache)? >> 20);
+            Some(Memory { total_mib, free_mib: total_mib.saturating_sub(used_mib), used_mib })
+        }));
+    }
+    found
+}
+
+/// The time since boot: one clock for all users, which never jumps.
+pub fn uptime() -> Duration {
+    clock_gettime(ClockId::Boottime).try_into().unwrap_or_default()
 }
 
 /// The number after `name` in one of the kernel's `name number` files.
@@ -43,5 +88,25 @@ pub fn user_name(uid: u32) -> String {
     match output.filter(|output| output.status.success()) {
         Some(output) => String::from_utf8_lossy(&output.stdout).trim().to_owned(),
         None => format!("user {uid}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_cgroups_limit_counts_and_its_cache_does_not() {
+        let root = tempfile::tempdir().unwrap();
+        for (group, limit) in [("job", "4294967296"), ("job/step", "max")] {
+            let folder = root.path().join(group);
+            fs::create_dir(&folder).unwrap();
+            fs::write(folder.join("memory.max"), limit).unwrap();
+            fs::write(folder.join("memory.current"), "3221225472\n").unwrap();
+            fs::write(folder.join("memory.stat"), "active_file 9\ninactive_file 1073741824\n")
+                .unwrap();
+        }
+        let expected = Memory { total_mib: 4096, free_mib: 2048, used_mib: 2048 };
+        assert_eq!(cgroup_memory(root.path(), "1:cpu:/x\n0::/job/step\n"), [expected]);
     }
 }

@@ -15,6 +15,6 @@ mod smi;
 
 pub use card::{Card, Local, Memory, Mib, Mode, Occupant};
 pub use driver::{Driver, DriverError, Fault, Reading};
-pub use ledger::{Booking, Claim, Contents, Entry, Lease, Ledger, LedgerError, Locked};
+pub use ledger::{Booking, Claim, Contents, Entry, Lease, Ledger, LedgerError, Locked, Ticket};
 pub use mask::{Allowed, MaskError, Selection};
 pub use room::{Room, Share};

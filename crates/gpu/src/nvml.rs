@@ -1,8 +1,11 @@
 //! Cards through NVML, which is loaded at run time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use nvml_wrapper::enum_wrappers::device::ComputeMode;
+use nvml_wrapper::enum_wrappers::device::{
+    ComputeMode, P2pCapabilitiesIndex, P2pStatus, TopologyLevel,
+};
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::struct_wrappers::device::ProcessInfo;
@@ -12,8 +15,35 @@ use crate::card::{Card, Memory, Mode, Occupant};
 use crate::driver::{Failure, Fault, Reading};
 use crate::host;
 
-pub fn open() -> Result<Nvml, Failure> {
-    Nvml::init().map_err(failure)
+pub struct Library {
+    nvml: Nvml,
+    /// Each GPU's distances. They never change, and asking for them is slow.
+    distances: Vec<Arc<[u8]>>,
+}
+
+pub fn open() -> Result<Library, Failure> {
+    let nvml = Nvml::init().map_err(failure)?;
+    let gpus = 0..nvml.device_count().map_err(failure)?;
+    let from =
+        |one| gpus.clone().map(|other| distance(&nvml, one, other).unwrap_or(u8::MAX)).collect();
+    Ok(Library { distances: gpus.clone().map(from).collect(), nvml })
+}
+
+fn distance(nvml: &Nvml, one: u32, other: u32) -> Result<u8, NvmlError> {
+    let (gpu, peer) = (nvml.device_by_index(one)?, nvml.device_by_index(other)?);
+    if one == other
+        || matches!(gpu.p2p_status(&peer, P2pCapabilitiesIndex::NvLink), Ok(P2pStatus::Ok))
+    {
+        return Ok(0);
+    }
+    Ok(match gpu.topology_common_ancestor(peer)? {
+        TopologyLevel::Internal => 1,
+        TopologyLevel::Single => 2,
+        TopologyLevel::Multiple => 3,
+        TopologyLevel::HostBridge => 4,
+        TopologyLevel::Node => 5,
+        TopologyLevel::System => 6,
+    })
 }
 
 fn failure(error: NvmlError) -> Failure {
@@ -27,7 +57,7 @@ fn failure(error: NvmlError) -> Failure {
     }
 }
 
-pub fn read(nvml: &Nvml) -> Result<Reading, Failure> {
+pub fn read(Library { nvml, distances }: &Library) -> Result<Reading, Failure> {
     let mut reading =
         Reading { driver_version: nvml.sys_driver_version().ok(), ..Reading::default() };
     let lists_processes = !garbles_processes(&reading);
@@ -37,7 +67,12 @@ pub fn read(nvml: &Nvml) -> Result<Reading, Failure> {
                 index: Some(index),
                 cause: "it is in MIG mode and has no instances".into(),
             }),
-            Ok(cards) => reading.cards.extend(cards),
+            Ok(cards) => {
+                let distances = distances.get(index as usize).cloned().unwrap_or_default();
+                reading.cards.extend(
+                    cards.into_iter().map(|card| Card { distances: distances.clone(), ..card }),
+                );
+            }
             Err(error) => {
                 reading.faults.push(Fault { index: Some(index), cause: error.to_string() })
             }

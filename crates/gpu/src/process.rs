@@ -134,6 +134,16 @@ pub fn environment(pid: u32) -> Option<Vec<u8>> {
     fs::read(format!("/proc/{pid}/environ")).ok()
 }
 
+/// The RAM that a process holds, with pages that it shares, as forked workers do, split fairly.
+pub fn ram_kib(pid: u32) -> Option<u64> {
+    let summary = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    // A mapped data set is cache, which the kernel takes back when it must.
+    Some(
+        host::field(&summary, "Pss:")?
+            .saturating_sub(host::field(&summary, "Pss_File:").unwrap_or(0)),
+    )
+}
+
 /// Sets the name that `ps` and `top` show for this process.
 pub fn set_own_name(name: &str) {
     _ = fs::write("/proc/self/comm", name);

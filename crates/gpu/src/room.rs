@@ -18,6 +18,8 @@ pub struct Room {
     pub strangers_mib: u64,
     /// The part of that which no listed process accounts for. A new booking records it.
     pub unlisted_mib: u64,
+    /// The percentage of the card's time that strangers take, as far as that can be told.
+    pub stranger_load: u32,
     /// What a new booking can have. Zero if the card's memory cannot be read.
     pub available_mib: u64,
 }
@@ -32,6 +34,8 @@ pub struct Share {
     pub booked_mib: u64,
     /// Nothing may join it on the card.
     pub alone: bool,
+    /// The percentage of the card's time that its run is expected to take.
+    pub load: Option<u32>,
     /// What its processes hold, if the driver lists any.
     pub used_mib: Option<u64>,
 }
@@ -45,24 +49,34 @@ impl Share {
 
 impl Room {
     pub fn new(card: Card, bookings: &[Entry<Booking>]) -> Self {
-        let (mut shares, mut unlisted_before) = (Vec::new(), 0);
+        let (mut shares, mut unlisted_before, mut load_before) = (Vec::new(), 0, 0);
         for Entry { name, uid, content: booking } in bookings {
             for claim in booking.claims.iter().filter(|claim| claim.uuid == card.uuid) {
                 unlisted_before = unlisted_before.max(claim.unlisted_mib);
+                load_before = load_before.max(claim.stranger_load);
                 shares.push(Share {
                     name: name.clone(),
                     uid: *uid,
                     holder: booking.holder,
                     booked_mib: claim.mib,
                     alone: booking.alone,
+                    load: booking.load,
                     used_mib: None,
                 });
             }
         }
         let strangers = attribute(&card.occupants, &mut shares);
-        let mut room =
-            Self { card, shares, strangers, strangers_mib: 0, unlisted_mib: 0, available_mib: 0 };
+        let mut room = Self {
+            card,
+            shares,
+            strangers,
+            strangers_mib: 0,
+            unlisted_mib: 0,
+            stranger_load: 0,
+            available_mib: 0,
+        };
         room.count(unlisted_before);
+        room.stranger_load = room.estimate_stranger_load(load_before);
         room
     }
 
@@ -85,6 +99,23 @@ impl Room {
         self.strangers_mib = listed + self.unlisted_mib;
         let held: u64 = self.shares.iter().map(Share::held_mib).sum();
         self.available_mib = self.potential_mib().saturating_sub(held).min(memory.free_mib);
+    }
+
+    /// The driver gives one load for the whole card. Beside bookings, the strangers are taken
+    /// to go on as before.
+    fn estimate_stranger_load(&self, before: u32) -> u32 {
+        let Some(load) = self.card.utilization.filter(|_| self.has_strangers()) else { return 0 };
+        if self.shares.is_empty() { load } else { before.min(load) }
+    }
+
+    pub fn has_strangers(&self) -> bool {
+        /// Less than any context: the driver's own use.
+        const IDLE_MIB: u64 = 128;
+        self.strangers_mib > IDLE_MIB
+            || self
+                .strangers
+                .iter()
+                .any(|stranger| stranger.local.is_some() || self.shares.is_empty())
     }
 
     /// Whether the driver shows who holds the card's memory.
@@ -161,7 +192,7 @@ mod tests {
         };
         let unlisted_mib = Room::new(card(&[stranger]), &[]).unlisted_mib;
         let booking = |(pid, &(mib, _))| {
-            let claims = vec![Claim { uuid: String::new(), mib, unlisted_mib }];
+            let claims = vec![Claim { uuid: String::new(), mib, unlisted_mib, ..Claim::default() }];
             let content = Booking { holder: holder(pid), claims, ..Booking::default() };
             Entry { name: String::new(), uid: 0, content }
         };

@@ -112,6 +112,9 @@ impl Expander<'_> {
             }
             self.plan.runs.push(run);
         }
+        let appended = self.plan.runs.get(first).and_then(|run| run.first_appended(&setting));
+        let stray = appended.and_then(|word| lint::stray_parameters(&recipe.command, &word));
+        self.plan.warnings.extend(stray.map(|warning| experiment.locate(warning)));
         Ok(())
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::recipe::Recipe;
-use crate::value::Params;
+use crate::placeholder;
+use crate::recipe::{Command, Recipe};
+use crate::value::{Params, Value};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     pub id: RunId,
     pub experiment: Arc<str>,
@@ -17,6 +18,18 @@ pub struct Run {
     /// As written, with placeholders still in them.
     pub params: Params,
     pub seed: Option<u64>,
+}
+
+impl Run {
+    /// The line of a command list that this run is, if it is one.
+    pub fn shell_line(&self) -> Option<&str> {
+        let Command::Words(words) = &self.recipe.command else { return None };
+        let [_, Value::Text(flag), Value::Template(script)] = &words[..] else { return None };
+        match self.params.get(placeholder::alone(script)?)? {
+            Value::Text(line) if &**flag == "-c" && self.params.len() == 1 => Some(line),
+            _ => None,
+        }
+    }
 }
 
 /// Sixty bits of a hash of what defines a run's result, as twelve letters and digits.
@@ -34,6 +47,12 @@ impl RunId {
 
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).expect("the alphabet is ASCII")
+    }
+}
+
+impl Default for RunId {
+    fn default() -> Self {
+        Self([ALPHABET[0]; 12])
     }
 }
 

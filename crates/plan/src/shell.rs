@@ -90,6 +90,23 @@ pub fn is_plain(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=+,@%".contains(c))
 }
 
+/// Whether the next word after these is a script: they end in `sh -c`, `bash -lc` or the like.
+pub fn wants_script(words: &[String]) -> bool {
+    let is_shell = |word: &String| {
+        matches!(word.rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ksh"))
+    };
+    let is_c =
+        |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c');
+    words.last().is_some_and(is_c) && words.iter().any(is_shell)
+}
+
+/// The last command of a script that has several, and whether a pipe feeds it.
+pub fn last_command(script: &str) -> Option<(&str, bool)> {
+    let separates = |&(at, c): &(usize, char)| "|;\n".contains(c) || script[..=at].ends_with("&&");
+    let (at, separator) = bare_chars(script).filter(separates).last()?;
+    Some((script[at + 1..].trim(), separator == '|' && !script[..at].ends_with('|')))
+}
+
 /// Words that a shell knows without looking for a program.
 const OWN_WORDS: &str = ". : alias break builtin case cd command continue declare echo eval exec \
     exit export false for function getopts hash if kill let local popd printf pushd pwd read \

@@ -181,6 +181,10 @@ impl<'s, 't> Builder<'s, 't> {
         let place = self.source.place(position(*error.marker()));
         let hint = if place.text.contains('\t') {
             "indent with spaces, not tabs"
+        } else if self.source.text().contains('\u{a0}') {
+            "the file holds no-break spaces, as text copied from a page does: retype them"
+        } else if self.source.text().contains("```") {
+            "remove the ``` lines around the text"
         } else if place.text.contains('\\') {
             "put text with backslashes in single quotes"
         } else {

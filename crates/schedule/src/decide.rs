@@ -1,35 +1,71 @@
-//! One round of placing runs.
+//! One round of decisions: resize what runs, serve who is ahead, then place the queue.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use stoker_gpu::Room;
+use stoker_gpu::{Room, Ticket};
 
-use crate::demand::Demand;
-use crate::floor::{Floor, Grant};
-use crate::queue::Queue;
+use crate::demand::{Ask, Basis, Demand, largest_mib};
+use crate::estimate::{Estimate, estimate};
+use crate::floor::{Choice, Floor, Grant};
+use crate::gauge::Seat;
+use crate::scheduler::{Running, Scheduler};
+use crate::slot::{is_nearly_empty, nearly_all};
 
-/// What a launcher may still take.
-#[derive(Clone, Debug)]
+/// The host at one moment.
+pub struct Scene<'a> {
+    /// Every card, also those that this launcher may not use.
+    pub rooms: &'a [Room],
+    /// The positions of those that it may.
+    pub allowed: &'a [usize],
+    /// Other launchers that hold nothing and wait, oldest first.
+    pub tickets: &'a [Ticket],
+    /// How many of them have waited longer than this one.
+    pub older_tickets: usize,
+    /// RAM that can be given out.
+    pub ram_mib: u64,
+    pub limits: Limits,
+}
+
+/// How many more runs a launcher may start, and how many cards it may be on in all.
+#[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub runs: usize,
     pub cpu_runs: usize,
-    /// The most cards it may be on, and the rooms it is on now.
     pub cards: usize,
-    pub held: BTreeSet<usize>,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { runs: usize::MAX, cpu_runs: usize::MAX, cards: usize::MAX };
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Decision {
+    /// To be made before the starts, which count on them.
+    pub rebookings: Vec<Rebooking>,
     pub starts: Vec<Start>,
     /// For each kind of run that must wait: the first of them, and why.
     pub waits: Vec<(usize, Wait)>,
+    /// What to ask other launchers to leave room for. Set while this one holds nothing and waits.
+    pub ticket: Option<Demand>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rebooking {
+    pub booking: String,
+    pub grants: Vec<Grant>,
+    pub alone: bool,
+    pub load: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Start {
     pub run: usize,
-    pub demand: Demand,
     pub grants: Vec<Grant>,
+    pub alone: bool,
+    pub load: Option<u32>,
+    pub basis: Basis,
+    pub seat: Seat,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,39 +74,295 @@ pub enum Wait {
     Slot,
     /// It would fit on a card that `--max-gpus` leaves to others.
     CardLimit,
-    Room(Demand),
+    /// The host has too little RAM left for a run that takes this much.
+    Ram(u64),
+    /// No card has the memory or the time for it.
+    Room(Demand, Basis),
+    /// It would fit, but the room is kept for a run that is ahead of it.
+    Turn,
 }
 
-pub fn decide(queue: &Queue, rooms: &[Room], mut limits: Limits) -> Decision {
-    let (mut floor, mut decision) = (Floor::new(rooms), Decision::default());
-    for (demand, runs) in queue.lanes() {
-        for &run in runs {
-            match place(demand, &floor, &limits) {
-                Ok(grants) => {
-                    floor.take(demand, &grants);
-                    limits.runs -= 1;
-                    limits.cpu_runs -= usize::from(demand.cards == 0);
-                    limits.held.extend(grants.iter().map(|grant| grant.room));
-                    decision.starts.push(Start { run, demand: *demand, grants });
+/// Runs of one kind, or just the first of them.
+struct Turn<'a> {
+    priority: i32,
+    stage: Stage,
+    estimate: Estimate,
+    runs: &'a BTreeSet<usize>,
+}
+
+/// The order within one priority.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// One run of each unmeasured kind, since all its siblings can be packed once it is measured.
+    Probe,
+    Known,
+    /// Its siblings take a whole card each, so they get only what nothing else can use.
+    Unknown,
+}
+
+struct Round<'a> {
+    scene: &'a Scene<'a>,
+    floor: Floor<'a>,
+    /// The floor with nothing kept for anybody.
+    unkept: Floor<'a>,
+    limits: Limits,
+    held: BTreeSet<usize>,
+    ram_mib: u64,
+    /// The tickets not yet made room for.
+    tickets: &'a [Ticket],
+    has_reserved: bool,
+    decision: Decision,
+}
+
+impl Scheduler {
+    pub fn decide(&self, scene: &Scene) -> Decision {
+        let mut round = Round {
+            scene,
+            floor: Floor::new(scene.rooms),
+            unkept: Floor::new(scene.rooms),
+            limits: scene.limits,
+            held: BTreeSet::new(),
+            ram_mib: scene.ram_mib,
+            tickets: scene.tickets,
+            has_reserved: false,
+            decision: Decision::default(),
+        };
+        for running in self.running.values() {
+            round.rebook(
+                running,
+                &estimate(&self.knowledge, &running.member.profile, &running.member.ask),
+            );
+        }
+        round.serve_tickets(scene.older_tickets);
+        for turn in self.turns(scene) {
+            round.place(&turn);
+        }
+        if !round.held.is_empty() {
+            round.decision.ticket = None;
+        }
+        round.decision
+    }
+
+    /// By priority, and then the largest first, so that small runs fill the gaps.
+    fn turns(&self, scene: &Scene) -> Vec<Turn<'_>> {
+        let mut turns = Vec::new();
+        for (member, runs) in self.queue.lanes() {
+            let mut estimate = estimate(&self.knowledge, &member.profile, &member.ask);
+            estimate.demand.least_mib = attainable(estimate.demand.least_mib, &member.ask, scene);
+            let mut add = |stage| {
+                turns.push(Turn {
+                    priority: member.priority,
+                    stage,
+                    estimate: estimate.clone(),
+                    runs,
+                })
+            };
+            match (&estimate.basis, estimate.is_probed) {
+                (Basis::Unknown, true) => add(Stage::Unknown),
+                (Basis::Unknown, false) if member.ask.cards > 0 => {
+                    [Stage::Probe, Stage::Unknown].into_iter().for_each(add)
                 }
-                Err(wait) => {
-                    decision.waits.push((run, wait));
-                    break;
+                _ => add(Stage::Known),
+            }
+        }
+        turns.sort_by_key(|Turn { priority, stage, estimate: Estimate { demand, .. }, runs }| {
+            (
+                Reverse(*priority),
+                *stage,
+                Reverse((demand.cards, demand.mib.unwrap_or(u64::MAX))),
+                runs.first(),
+            )
+        });
+        turns
+    }
+}
+
+/// What was measured, or run out of, on larger cards than these must not keep a run off them all.
+fn attainable(least_mib: u64, ask: &Ask, scene: &Scene) -> u64 {
+    let most = largest_mib(scene.allowed.iter().map(|&room| &scene.rooms[room].card), ask.cards)
+        .map_or(u64::MAX, nearly_all);
+    least_mib.min(most).max(ask.declared_mib.unwrap_or(0))
+}
+
+impl Round<'_> {
+    /// Moves a running booking to what is now known: down as trust grows, and up, as far as the
+    /// card allows, when its run or a sibling has outgrown it.
+    fn rebook(&mut self, running: &Running, Estimate { demand, ram_mib, .. }: &Estimate) {
+        self.ram_mib =
+            self.ram_mib.saturating_sub(ram_mib.saturating_sub(running.gauge.ram_now_mib));
+        let seats: Vec<_> = running.gauge.seats(self.scene.rooms).collect();
+        self.held.extend(seats.iter().map(|(index, ..)| index));
+        // Where its own use cannot be seen, company would end its measurement.
+        let may_shrink = !demand.alone
+            && seats.iter().all(|(_, _, share)| share.used_mib.is_some() || !share.alone);
+        let wanted = demand.mib.filter(|_| may_shrink);
+        let alone = seats
+            .iter()
+            .any(|(_, _, share)| share.alone && wanted.is_none_or(|mib| mib >= share.booked_mib));
+        let (mut grants, mut has_changed) = (Vec::new(), false);
+        for (index, room, share) in seats {
+            let most = share.held_mib() + self.floor.slots[index].available_mib;
+            let mib = wanted.filter(|_| !alone).map_or(share.booked_mib, |mib| mib.min(most));
+            let position = room.shares.iter().position(|other| other == share).unwrap_or_default();
+            for floor in [&mut self.floor, &mut self.unkept] {
+                floor.slots[index].resize(
+                    position,
+                    mib.max(share.used_mib.unwrap_or(0)),
+                    demand.load,
+                );
+                floor.slots[index].is_closed &= alone || !share.alone;
+            }
+            has_changed |= (mib, alone, demand.load) != (share.booked_mib, share.alone, share.load);
+            grants.push(Grant { room: index, mib });
+        }
+        if has_changed {
+            self.decision.rebookings.push(Rebooking {
+                booking: running.gauge.booking.clone(),
+                grants,
+                alone,
+                load: demand.load,
+            });
+        }
+    }
+
+    /// Leaves room for the next `count` tickets. Until one fits, nothing starts on any card that
+    /// could serve it, so it waits no longer than the runs now there.
+    fn serve_tickets(&mut self, count: usize) {
+        let (served, rest) = self.tickets.split_at(count.min(self.tickets.len()));
+        self.tickets = rest;
+        for Ticket { cards, mib, least_mib, alone, load, uuids, .. } in served {
+            let demand = Demand {
+                cards: *cards,
+                mib: *mib,
+                least_mib: *least_mib,
+                alone: *alone,
+                load: *load,
+            };
+            let rooms = 0..self.scene.rooms.len();
+            let allowed: Vec<usize> =
+                rooms.filter(|&room| uuids.contains(&self.scene.rooms[room].card.uuid)).collect();
+            match self.floor.choose(&demand, &allowed, |_| true) {
+                Some(choice) => self.floor.take(&demand, &choice),
+                None => {
+                    let prospects = self.floor.prospects(&demand, &allowed).unwrap_or_default();
+                    prospects
+                        .into_iter()
+                        .for_each(|(room, _)| self.floor.slots[room].is_closed = true);
                 }
             }
         }
     }
-    decision
-}
 
-fn place(demand: &Demand, floor: &Floor, limits: &Limits) -> Result<Vec<Grant>, Wait> {
-    if limits.runs == 0 || demand.cards == 0 && limits.cpu_runs == 0 {
-        return Err(Wait::Slot);
+    fn place(&mut self, turn: &Turn) {
+        let first = turn.runs.first().copied();
+        let has_waited = self.decision.waits.iter().any(|(run, _)| Some(*run) == first);
+        let has_probed = self.decision.starts.iter().any(|start| Some(start.run) == first);
+        let count = match turn.stage {
+            _ if has_waited => 0,
+            Stage::Probe => 1,
+            _ => usize::MAX,
+        };
+        for &run in turn.runs.iter().skip(usize::from(has_probed)).take(count) {
+            if !self.held.is_empty() {
+                self.serve_tickets(usize::MAX);
+            }
+            match self.find_room(&turn.estimate) {
+                Ok(choice) => self.start(run, &turn.estimate, &choice),
+                Err(wait) => return self.wait(run, turn, wait),
+            }
+        }
     }
-    let grants = floor.choose(demand, |_| true).ok_or(Wait::Room(*demand))?;
-    let spare = limits.cards.saturating_sub(limits.held.len());
-    let fresh = grants.iter().map(|grant| grant.room).filter(|room| !limits.held.contains(room));
-    let fresh: Vec<usize> = fresh.take(spare).collect();
-    let is_open = |room| limits.held.contains(&room) || fresh.contains(&room);
-    floor.choose(demand, is_open).ok_or(Wait::CardLimit)
+
+    fn find_room(
+        &self,
+        Estimate { demand, basis, ram_mib, .. }: &Estimate,
+    ) -> Result<Choice, Wait> {
+        if self.limits.runs == 0 || demand.cards == 0 && self.limits.cpu_runs == 0 {
+            return Err(Wait::Slot);
+        }
+        if demand.cards == 0 {
+            return Ok(Choice::new());
+        }
+        let allowed = self.scene.allowed;
+        let choice = self.floor.choose(demand, allowed, |_| true).ok_or_else(|| {
+            let is_kept = self.unkept.choose(demand, allowed, |_| true).is_some();
+            if is_kept { Wait::Turn } else { Wait::Room(*demand, basis.clone()) }
+        })?;
+        // One run always may, or a launcher on a busy host would never start any.
+        if *ram_mib > self.ram_mib && !self.held.is_empty() {
+            return Err(Wait::Ram(*ram_mib));
+        }
+        let spare = self.limits.cards.saturating_sub(self.held.len());
+        let fresh: Vec<usize> =
+            choice.iter().map(|(room, _)| *room).filter(|room| !self.held.contains(room)).collect();
+        if fresh.len() <= spare {
+            return Ok(choice);
+        }
+        let is_open = |room| self.held.contains(&room) || fresh[..spare].contains(&room);
+        self.floor.choose(demand, allowed, is_open).ok_or(Wait::CardLimit)
+    }
+
+    fn start(
+        &mut self,
+        run: usize,
+        Estimate { demand, basis, ram_mib, .. }: &Estimate,
+        choice: &Choice,
+    ) {
+        let rooms = || choice.iter().map(|&(room, _)| &self.scene.rooms[room]);
+        let largest = largest_mib(
+            self.scene.allowed.iter().map(|&room| &self.scene.rooms[room].card),
+            demand.cards,
+        );
+        let is_best = |room: &Room| {
+            is_nearly_empty(room)
+                && room
+                    .card
+                    .capacity_mib()
+                    .is_none_or(|own| largest.is_ok_and(|most| own >= nearly_all(most)))
+        };
+        let seat = Seat {
+            booked_mib: choice.iter().map(|(_, offer)| offer.mib).min().unwrap_or(0),
+            room_mib: rooms().map(Room::potential_mib).min().unwrap_or(0),
+            shared: choice.iter().any(|&(room, _)| self.unkept.slots[room].held_mib() > 0),
+            is_best: rooms().all(is_best),
+        };
+        self.floor.take(demand, choice);
+        self.unkept.take(demand, choice);
+        self.limits.runs -= 1;
+        match demand.cards {
+            0 => self.limits.cpu_runs -= 1,
+            _ => self.ram_mib = self.ram_mib.saturating_sub(*ram_mib),
+        }
+        self.held.extend(choice.iter().map(|(room, _)| room));
+        let grants = choice.iter().map(|&(room, offer)| Grant { room, mib: offer.mib }).collect();
+        let alone = choice.iter().any(|(_, offer)| offer.alone);
+        self.decision.starts.push(Start {
+            run,
+            grants,
+            alone,
+            load: demand.load,
+            basis: basis.clone(),
+            seat,
+        });
+    }
+
+    /// The first run that waits for bookings to end keeps its place against all after it.
+    fn wait(
+        &mut self,
+        run: usize,
+        Turn { stage, estimate: Estimate { demand, .. }, .. }: &Turn,
+        wait: Wait,
+    ) {
+        let wants_room = matches!(wait, Wait::Room(..) | Wait::Turn) && !self.has_reserved;
+        if let Some(prospects) =
+            wants_room.then(|| self.floor.prospects(demand, self.scene.allowed)).flatten()
+        {
+            self.decision.ticket.get_or_insert(*demand);
+            if *stage != Stage::Unknown {
+                self.floor.reserve(demand, prospects, self.scene.allowed);
+                self.has_reserved = true;
+            }
+        }
+        self.decision.waits.push((run, wait));
+    }
 }

@@ -1,24 +1,119 @@
 //! What a run asks of the cards.
 
-use stoker_gpu::Card;
+use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Demand {
+use serde::{Deserialize, Serialize};
+use stoker_gpu::{Card, Mib};
+use stoker_plan::RunId;
+
+use crate::gauge::Usage;
+
+/// What the user, and a run's own past, say that it needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ask {
     /// None for a CPU run.
     pub cards: u32,
-    pub size: Size,
+    pub declared_mib: Option<u64>,
+    pub exclusive: bool,
+    pub more_room: Option<MoreRoom>,
+}
+
+/// An [`Ask`], together with all that has been learned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    pub cards: u32,
+    /// What to book on each card, if that is known.
+    pub mib: Option<u64>,
+    /// Failing that, it takes all of an empty card that has at least this much.
+    pub least_mib: u64,
     /// No other run may share its cards.
     pub alone: bool,
+    /// The percentage of a card's time that it takes by itself.
+    pub load: Option<u32>,
 }
 
-/// The memory it needs on each card.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Size {
-    Mib(u64),
+/// Why a booking has its size. Stored: variants and fields may be added, and never changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Declared,
+    Learned {
+        peak_mib: u64,
+        /// The runs with the highest peaks, and how many were measured in all.
+        from: Vec<RunId>,
+        runs: usize,
+        /// None of them had finished.
+        provisional: bool,
+    },
+    #[default]
     Unknown,
+    /// An earlier attempt ran out of memory.
+    Retry,
 }
 
-/// Why a demand could not be met even on empty cards.
+impl Basis {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Declared => "declared",
+            Self::Learned { .. } => "learned",
+            Self::Unknown => "unknown",
+            Self::Retry => "retry",
+        }
+    }
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Declared => f.write_str("declared"),
+            Self::Unknown => f.write_str("size unknown, so it got all that was free"),
+            Self::Retry => f.write_str("more room, after running out of memory"),
+            Self::Learned { peak_mib, from, runs, provisional } => {
+                let named = from.iter().map(RunId::as_str).collect::<Vec<_>>().join(", ");
+                let more = (*runs > from.len()).then(|| format!(" and {} more", runs - from.len()));
+                let (more, so_far) =
+                    (more.unwrap_or_default(), if *provisional { " so far" } else { "" });
+                write!(f, "learned from {named}{more}, with a peak of {}{so_far}", Mib(*peak_mib))
+            }
+        }
+    }
+}
+
+/// What a run is given after running out of memory. Stored: new fields need a default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MoreRoom {
+    /// How often it has run out.
+    pub times: u32,
+    /// What to book. `None` is a card to itself.
+    pub mib: Option<u64>,
+    pub least_mib: u64,
+}
+
+impl MoreRoom {
+    /// Each try costs a start-up, so after this many doublings it goes alone.
+    const DOUBLINGS: u32 = 2;
+    /// Strangers who come and go could make every try a shared one.
+    const MOST_TIMES: u32 = 8;
+
+    /// What to try next, or `None` if the run has had the most that the machine can give.
+    pub fn after(previous: Option<Self>, usage: &Usage) -> Option<Self> {
+        let Self { times, least_mib, .. } = previous.unwrap_or_default();
+        let (seat, least_mib) = (&usage.seat, least_mib.max(usage.peak_mib.unwrap_or(0)));
+        let (mib, least_mib) = match seat.shared {
+            _ if times == Self::MOST_TIMES => return None,
+            true if times < Self::DOUBLINGS => {
+                (Some(2 * seat.booked_mib.max(least_mib)), least_mib)
+            }
+            true => (None, least_mib),
+            false if seat.is_best => return None,
+            false => (None, least_mib.max(seat.room_mib + seat.room_mib / 10)),
+        };
+        Some(Self { times: times + 1, mib, least_mib })
+    }
+}
+
+/// Why an ask could not be met even on empty cards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Impossible {
     TooFewCards {
@@ -30,21 +125,33 @@ pub enum Impossible {
     },
 }
 
-impl Demand {
-    /// CUDA shows a process one MIG instance at most, and NCCL cannot join them.
-    pub(crate) fn suits(&self, card: &Card) -> bool {
-        self.cards == 1 || card.instance.is_none()
-    }
+/// CUDA shows a process one MIG instance at most, and NCCL cannot join them.
+pub(crate) fn suits(card: &Card, count: u32) -> bool {
+    count == 1 || card.instance.is_none()
+}
 
+/// The most memory that `count` of these cards each have. One that cannot be read may have any.
+pub(crate) fn largest_mib<'a>(
+    cards: impl IntoIterator<Item = &'a Card>,
+    count: u32,
+) -> Result<u64, Impossible> {
+    let suitable = cards.into_iter().filter(|card| suits(card, count));
+    let mut sizes: Vec<u64> =
+        suitable.map(|card| card.capacity_mib().unwrap_or(u64::MAX)).collect();
+    sizes.sort_unstable_by(|a, b| b.cmp(a));
+    sizes
+        .get((count as usize).saturating_sub(1))
+        .copied()
+        .ok_or(Impossible::TooFewCards { usable: sizes.len() })
+}
+
+impl Ask {
     pub fn check<'a>(&self, cards: impl IntoIterator<Item = &'a Card>) -> Result<(), Impossible> {
-        let Some(last) = (self.cards as usize).checked_sub(1) else { return Ok(()) };
-        let suitable = cards.into_iter().filter(|card| self.suits(card));
-        let mut sizes: Vec<u64> =
-            suitable.map(|card| card.capacity_mib().unwrap_or(u64::MAX)).collect();
-        sizes.sort_unstable_by(|a, b| b.cmp(a));
-        match (sizes.get(last), self.size) {
-            (None, _) => Err(Impossible::TooFewCards { usable: sizes.len() }),
-            (Some(&largest_mib), Size::Mib(mib)) if mib > largest_mib => {
+        if self.cards == 0 {
+            return Ok(());
+        }
+        match largest_mib(cards, self.cards)? {
+            largest_mib if self.declared_mib > Some(largest_mib) => {
                 Err(Impossible::TooLittleMemory { largest_mib })
             }
             _ => Ok(()),

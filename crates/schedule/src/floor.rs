@@ -1,13 +1,11 @@
-//! The cards during one decision, filling up as runs are placed.
+//! All cards during one decision, filling up as runs are placed.
 
 use std::cmp::Reverse;
 
-use stoker_gpu::{Mode, Room};
+use stoker_gpu::Room;
 
-use crate::demand::{Demand, Size};
-
-/// A CUDA context alone can take this much, so less is no room at all.
-const CONTEXT_MIB: u64 = 600;
+use crate::demand::{Demand, suits};
+use crate::slot::{Offer, Slot, is_barred, is_nearly_empty};
 
 /// A booking to make on one card.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,102 +15,114 @@ pub struct Grant {
     pub mib: u64,
 }
 
-pub struct Floor<'a> {
-    slots: Vec<Slot<'a>>,
-}
+/// Cards by position, each with what would be booked on it.
+pub type Choice = Vec<(usize, Offer)>;
 
-struct Slot<'a> {
-    room: &'a Room,
-    available_mib: u64,
-    bookings: usize,
-    /// A booking there shares with nobody.
-    is_closed: bool,
+pub struct Floor<'a> {
+    pub slots: Vec<Slot<'a>>,
+    vacated: Vec<Slot<'a>>,
 }
 
 impl<'a> Floor<'a> {
     pub fn new(rooms: &'a [Room]) -> Self {
-        let slot = |room: &'a Room| Slot {
-            room,
-            available_mib: room.available_mib,
-            bookings: room.shares.len(),
-            is_closed: room.shares.iter().any(|share| share.alone),
-        };
-        Self { slots: rooms.iter().map(slot).collect() }
-    }
-
-    /// The best cards for a demand, among those that `is_open` accepts.
-    pub fn choose(&self, demand: &Demand, is_open: impl Fn(usize) -> bool) -> Option<Vec<Grant>> {
-        let roomiest_mib = self.roomiest_mib(demand);
-        let mut fitting: Vec<Grant> = (self.slots.iter().enumerate())
-            .filter(|(room, _)| is_open(*room))
-            .filter_map(|(room, slot)| Some(Grant { room, mib: slot.offer(demand, roomiest_mib)? }))
-            .collect();
-        fitting.sort_by_key(|grant| {
-            let slot = &self.slots[grant.room];
-            (slot.bookings, Reverse(slot.available_mib))
-        });
-        let mut chosen = fitting.get(..demand.cards as usize)?.to_vec();
-        chosen.sort_by_key(|grant| grant.room);
-        Some(chosen)
-    }
-
-    pub(crate) fn take(&mut self, demand: &Demand, grants: &[Grant]) {
-        for grant in grants {
-            let slot = &mut self.slots[grant.room];
-            slot.available_mib = slot.available_mib.saturating_sub(grant.mib);
-            slot.bookings += 1;
-            slot.is_closed |= demand.alone;
+        Self {
+            slots: rooms.iter().map(Slot::new).collect(),
+            vacated: rooms.iter().map(Slot::vacated).collect(),
         }
     }
 
-    /// When strangers leave too few cards nearly empty, the room on the best that remain.
-    fn roomiest_mib(&self, demand: &Demand) -> Option<u64> {
-        let rooms = self.slots.iter().map(|slot| slot.room);
-        let usable: Vec<&Room> =
-            rooms.filter(|room| demand.suits(&room.card) && !is_barred(room)).collect();
-        if usable.iter().filter(|room| is_nearly_empty(room)).count() >= demand.cards as usize {
-            return None;
-        }
-        let mut potentials: Vec<u64> = usable.iter().map(|room| room.potential_mib()).collect();
-        potentials.sort_unstable_by_key(|&mib| Reverse(mib));
-        potentials.get(demand.cards as usize - 1).copied()
+    /// The best cards for a demand now, among those that are `allowed` and that `is_open` accepts.
+    pub fn choose(
+        &self,
+        demand: &Demand,
+        allowed: &[usize],
+        is_open: impl Fn(usize) -> bool,
+    ) -> Option<Choice> {
+        let mut offers = offers(&self.slots, demand, allowed);
+        offers.retain(|(room, _)| is_open(*room));
+        offers.sort_by_key(|(room, _)| self.slots[*room].rank());
+        self.best_set(&offers, demand.cards as usize)
     }
-}
 
-impl Slot<'_> {
-    /// What the demand would book here, if it fits.
-    fn offer(&self, demand: &Demand, roomiest_mib: Option<u64>) -> Option<u64> {
-        let card = &self.room.card;
-        let takes_one = demand.alone || card.mode == Mode::Exclusive || card.memory.is_none();
-        if !demand.suits(card)
-            || is_barred(self.room)
-            || self.is_closed
-            || takes_one && self.bookings > 0
-        {
-            return None;
-        }
-        match demand.size {
-            Size::Mib(mib) => (mib <= self.available_mib || card.memory.is_none()).then_some(mib),
-            Size::Unknown => {
-                let is_roomiest = roomiest_mib
-                    .is_some_and(|best| self.available_mib >= (best - best / 10).max(CONTEXT_MIB));
-                (self.bookings == 0 && (is_nearly_empty(self.room) || is_roomiest))
-                    .then_some(self.available_mib)
+    pub fn take(&mut self, demand: &Demand, choice: &Choice) {
+        choice.iter().for_each(|&(room, offer)| self.slots[room].take(offer, demand.load));
+    }
+
+    /// The cards that could serve a demand once bookings end. `None` if too few could, so that
+    /// only a stranger's leaving can make it fit.
+    pub fn prospects(&self, demand: &Demand, allowed: &[usize]) -> Option<Choice> {
+        Some(offers(&self.vacated, demand, allowed))
+            .filter(|offers| offers.len() >= demand.cards as usize)
+    }
+
+    /// Keeps the cards that are nearest to fitting a demand from being refilled.
+    pub fn reserve(&mut self, demand: &Demand, mut prospects: Choice, allowed: &[usize]) {
+        let now = offers(&self.slots, demand, allowed);
+        let offer_now =
+            |room| now.iter().find(|(fitting, _)| *fitting == room).map(|(_, offer)| *offer);
+        prospects
+            .sort_by_key(|&(room, _)| (offer_now(room).is_none(), self.slots[room].held_mib()));
+        for (room, offer) in prospects.into_iter().take(demand.cards as usize) {
+            match offer_now(room) {
+                Some(offer) => self.slots[room].take(offer, demand.load),
+                None => self.slots[room].keep_for(demand, offer),
             }
         }
     }
+
+    /// Of offers in order of rank, `count` whose cards are alike and well connected.
+    fn best_set(&self, offers: &[(usize, Offer)], count: usize) -> Option<Choice> {
+        if count <= 1 || count >= offers.len() {
+            let mut chosen = offers.get(..count)?.to_vec();
+            chosen.sort_by_key(|(room, _)| *room);
+            return Some(chosen);
+        }
+        // A run goes at the pace of its slowest card, so its worst card and its worst link count.
+        let cost = |set: &[usize]| {
+            let slots = || set.iter().map(|&place| &self.slots[offers[place].0]);
+            let first = &self.slots[offers[set[0]].0].room.card;
+            let links = slots()
+                .flat_map(|one| slots().map(|other| one.room.card.distance_to(&other.room.card)));
+            (
+                slots().any(Slot::is_contested),
+                slots().any(|slot| slot.held_mib() > 0),
+                slots().any(|slot| slot.room.card.name != first.name),
+                links.max(),
+                set.iter().sum::<usize>(),
+            )
+        };
+        let grown_from = |seed| {
+            let mut set = vec![seed];
+            while set.len() < count {
+                let others = (0..offers.len()).filter(|place| !set.contains(place));
+                set.push(others.min_by_key(|&place| cost(&[&set[..], &[place]].concat()))?);
+            }
+            Some(set)
+        };
+        let best = (0..offers.len()).filter_map(grown_from).min_by_key(|set| cost(set))?;
+        self.best_set(&best.into_iter().map(|place| offers[place]).collect::<Vec<_>>(), count)
+    }
 }
 
-/// Strangers hold no more than a desktop or an idle notebook would.
-fn is_nearly_empty(room: &Room) -> bool {
-    let capacity = room.card.capacity_mib().unwrap_or(0);
-    room.strangers_mib <= (capacity / 10).max(1024.min(capacity / 4))
+fn offers(slots: &[Slot], demand: &Demand, allowed: &[usize]) -> Choice {
+    let roomiest_mib = roomiest_mib(allowed.iter().map(|&room| slots[room].room), demand);
+    allowed
+        .iter()
+        .filter_map(|&room| Some((room, slots[room].offer(demand, roomiest_mib)?)))
+        .collect()
 }
 
-/// Whether a stranger rules the card out, however much room it has.
-fn is_barred(room: &Room) -> bool {
-    /// Less than any context: the driver's own use.
-    const IDLE_MIB: u64 = 128;
-    let has_stranger = !room.strangers.is_empty() || room.strangers_mib > IDLE_MIB;
-    has_stranger && (room.card.mode == Mode::Exclusive || room.card.memory.is_none())
+/// When strangers leave too few cards nearly empty, the room on the best that remain.
+fn roomiest_mib<'a>(rooms: impl Iterator<Item = &'a Room> + Clone, demand: &Demand) -> Option<u64> {
+    let usable = rooms.filter(|room| {
+        suits(&room.card, demand.cards)
+            && !is_barred(room)
+            && room.potential_mib() >= demand.least_mib
+    });
+    if usable.clone().filter(|room| is_nearly_empty(room)).count() >= demand.cards as usize {
+        return None;
+    }
+    let mut potentials: Vec<u64> = usable.map(Room::potential_mib).collect();
+    potentials.sort_unstable_by_key(|&mib| Reverse(mib));
+    potentials.get(demand.cards as usize - 1).copied()
 }

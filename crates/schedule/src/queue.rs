@@ -1,48 +1,93 @@
-//! The waiting runs, grouped so that a decision looks at each kind once.
+//! The waiting runs, grouped so that a decision looks at each kind once, however many there are.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
-use crate::demand::Demand;
+use stoker_plan::RunId;
+
+use crate::demand::Ask;
+use crate::knowledge::{Knowledge, Shape};
+use crate::profile::Profile;
+
+/// How many shapes a decision looks at, among runs of one priority and ask.
+const LOOKAHEAD: usize = 128;
+
+/// A run as the scheduler knows it.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub id: RunId,
+    pub priority: i32,
+    pub ask: Ask,
+    pub profile: Arc<Profile>,
+}
 
 /// Runs are known by a number, which is also their order.
 #[derive(Default)]
 pub struct Queue {
-    lanes: BTreeMap<Lane, BTreeSet<usize>>,
-    lane_of: HashMap<usize, Lane>,
+    groups: BTreeMap<(Reverse<i32>, Ask), Group>,
+    members: HashMap<usize, (Member, Shape)>,
 }
 
-type Lane = (Reverse<i32>, Reverse<Demand>);
+#[derive(Default)]
+struct Group {
+    lanes: HashMap<Shape, BTreeSet<usize>>,
+    /// Each lane, by its first run.
+    order: BTreeMap<usize, Shape>,
+}
+
+impl Group {
+    fn change(&mut self, shape: Shape, change: impl FnOnce(&mut BTreeSet<usize>) -> bool) {
+        let lane = self.lanes.entry(shape).or_default();
+        lane.first().map(|first| self.order.remove(first));
+        change(lane);
+        match lane.first() {
+            Some(&first) => _ = self.order.insert(first, shape),
+            None => _ = self.lanes.remove(&shape),
+        }
+    }
+}
 
 impl Queue {
-    pub fn insert(&mut self, run: usize, priority: i32, demand: Demand) {
+    pub fn insert(&mut self, run: usize, member: Member, knowledge: &Knowledge) {
         self.remove(run);
-        let lane = (Reverse(priority), Reverse(demand));
-        self.lanes.entry(lane).or_default().insert(run);
-        self.lane_of.insert(run, lane);
+        let shape = knowledge.shape(&member.profile);
+        self.groups
+            .entry((Reverse(member.priority), member.ask))
+            .or_default()
+            .change(shape, |lane| lane.insert(run));
+        self.members.insert(run, (member, shape));
     }
 
     pub fn remove(&mut self, run: usize) {
-        let Some(lane) = self.lane_of.remove(&run) else { return };
-        if self.lanes.get_mut(&lane).is_some_and(|runs| runs.remove(&run) && runs.is_empty()) {
-            self.lanes.remove(&lane);
+        let Some((member, shape)) = self.members.remove(&run) else { return };
+        let key = (Reverse(member.priority), member.ask);
+        let group = self.groups.entry(key).or_default();
+        group.change(shape, |lane| lane.remove(&run));
+        if group.order.is_empty() {
+            self.groups.remove(&key);
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.lane_of.is_empty()
+    /// Sorts the runs anew, after a parameter has been found to matter.
+    pub fn regroup(&mut self, knowledge: &Knowledge) {
+        for (run, (member, _)) in std::mem::take(self).members {
+            self.insert(run, member, knowledge);
+        }
     }
 
     pub fn wants_cards(&self) -> bool {
-        self.lanes().any(|(demand, _)| demand.cards > 0)
+        self.groups.keys().any(|(_, ask)| ask.cards > 0)
     }
 
-    /// The first run of each kind.
-    pub fn firsts(&self) -> impl Iterator<Item = usize> {
-        self.lanes.values().filter_map(|runs| runs.first().copied())
-    }
-
-    pub(crate) fn lanes(&self) -> impl Iterator<Item = (&Demand, &BTreeSet<usize>)> {
-        self.lanes.iter().map(|((_, Reverse(demand)), runs)| (demand, runs))
+    /// Runs that are interchangeable, each set with its first.
+    pub fn lanes(&self) -> impl Iterator<Item = (&Member, &BTreeSet<usize>)> {
+        self.groups.values().flat_map(|group| {
+            group
+                .order
+                .iter()
+                .take(LOOKAHEAD)
+                .map(|(first, shape)| (&self.members[first].0, &group.lanes[shape]))
+        })
     }
 }

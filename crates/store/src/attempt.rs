@@ -1,11 +1,12 @@
 //! Reading and writing attempts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
-use stoker_plan::RunId;
+use stoker_plan::{Run, RunId};
+use stoker_schedule::{Basis, Usage};
 
 use crate::Result;
 use crate::database::{Store, Transaction, json};
@@ -22,6 +23,7 @@ pub struct Attempt {
     pub owner: LaunchKey,
     pub placement: Placement,
     pub code: Code,
+    pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
 }
 
@@ -30,6 +32,8 @@ pub struct Attempt {
 #[serde(default)]
 pub struct Placement {
     pub cards: Vec<PlacedCard>,
+    /// Why it was booked as much as it was.
+    pub basis: Option<Basis>,
     /// Its `MASTER_PORT`.
     pub port: Option<u16>,
     /// The ledger that holds its booking, and the booking's name there.
@@ -66,7 +70,7 @@ impl Placement {
     }
 }
 
-const SELECT: &str = "SELECT run, id, number, owner, placement, code, outcome \
+const SELECT: &str = "SELECT run, id, number, owner, placement, code, outcome, usage \
                       FROM attempts CROSS JOIN runs ON runs.key = run";
 
 fn read(row: &Row) -> Result<Attempt> {
@@ -78,6 +82,7 @@ fn read(row: &Row) -> Result<Attempt> {
         placement: json(row, 4)?,
         code: json(row, 5)?,
         outcome: json(row, 6)?,
+        usage: json(row, 7)?,
     })
 }
 
@@ -85,6 +90,28 @@ impl Store {
     /// A run's attempts, oldest first.
     pub fn attempts(&self, run: RunKey) -> Result<Vec<Attempt>> {
         self.query(&format!("{SELECT} WHERE run = ? ORDER BY number"), [run], read)
+    }
+
+    /// What the attempts of the newest runs were measured to use, oldest first.
+    pub fn measurements(&self, most: usize) -> Result<Vec<(Run, Usage, Outcome)>> {
+        let sql = format!(
+            "{SELECT} WHERE usage NOT NULL AND outcome NOT NULL ORDER BY run DESC, number DESC LIMIT ?"
+        );
+        let attempts = self.query(&sql, [most], read)?;
+        let keys: Vec<RunKey> = attempts.iter().map(|attempt| attempt.run).collect();
+        let runs: HashMap<_, _> = self
+            .runs_with_keys(&keys)?
+            .into_iter()
+            .map(|stored| (stored.key, stored.run))
+            .collect();
+        let mut measured: Vec<_> = attempts
+            .into_iter()
+            .filter_map(|attempt| {
+                Some((runs.get(&attempt.run)?.clone(), attempt.usage?, attempt.outcome?))
+            })
+            .collect();
+        measured.sort_by_key(|(_, _, outcome)| outcome.ended_ms);
+        Ok(measured)
     }
 
     /// The attempts whose end nobody has recorded.
@@ -114,6 +141,7 @@ impl Transaction<'_> {
             began_ms: Some(now_ms()),
             placement: Some(placement),
             outcome: None,
+            usage: None,
             ..queued
         };
         let sql =
@@ -121,6 +149,18 @@ impl Transaction<'_> {
         self.execute(sql, params![run, status.latest, owner, placed, code])?;
         self.set_status(run, &status)?;
         Ok(Some(status))
+    }
+
+    pub fn set_usage(&self, run: RunKey, number: u32, usage: &Usage) -> Result<()> {
+        let sql = "UPDATE attempts SET usage = ? WHERE run = ? AND number = ?";
+        self.execute(sql, params![serde_json::to_string(usage)?, run, number])?;
+        match self
+            .status(run)?
+            .filter(|status| status.latest == number && status.placement.is_some())
+        {
+            Some(status) => self.set_status(run, &Status { usage: Some(usage.clone()), ..status }),
+            None => Ok(()),
+        }
     }
 
     /// Records an attempt's end and lets `settle` update its run, unless another process has.

@@ -37,7 +37,7 @@ pub enum Begun {
     Void,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// TERM, then KILL once this grace, or else the launcher's, has passed.
     Gently(Option<Duration>),
@@ -111,24 +111,40 @@ impl AttemptFolder {
 
     /// Records the intent to stop. Whoever calls this then wakes the supervisor.
     pub fn request_stop(&self, stop: Stop) -> Result<()> {
-        let (name, content) = match stop {
-            Stop::Gently(grace) => ("stop", grace.map(|grace| grace.as_millis().to_string())),
-            Stop::Now => ("kill", None),
+        // All is in the file's name, so a request takes no disk space and cannot be half written.
+        let name = match stop {
+            Stop::Gently(None) => "stop".to_owned(),
+            Stop::Gently(Some(grace)) => format!("stop-{}", grace.as_millis()),
+            Stop::Now => "kill".to_owned(),
         };
-        let write = |content: String| files::write_once(&self.0.join(name), content.as_bytes());
         fs::create_dir_all(&self.0)
-            // On a full disk the grace is lost, and the request is not.
-            .and_then(|()| write(content.unwrap_or_default()).or_else(|_| write(String::new())))
+            .and_then(|()| File::create(self.0.join(name)))
             .map(drop)
             .at(&self.0)
     }
 
+    /// The most urgent request. One that names a grace counts before one that does not.
     pub fn requested_stop(&self) -> Option<Stop> {
-        if self.0.join("kill").exists() {
-            return Some(Stop::Now);
-        }
-        let grace = fs::read_to_string(self.0.join("stop")).ok()?;
-        Some(Stop::Gently(grace.parse().ok().map(Duration::from_millis)))
+        let parse = |name: &str| match name {
+            "kill" => Some(Stop::Now),
+            "stop" => Some(Stop::Gently(None)),
+            _ => Some(Stop::Gently(Some(Duration::from_millis(
+                name.strip_prefix("stop-")?.parse().ok()?,
+            )))),
+        };
+        let requests = fs::read_dir(&self.0)
+            .ok()?
+            .flatten()
+            .filter_map(|entry| parse(entry.file_name().to_str()?));
+        requests.min_by_key(|stop| match stop {
+            Stop::Gently(grace) => grace.unwrap_or(Duration::MAX),
+            Stop::Now => Duration::ZERO,
+        })
+    }
+
+    /// Marks that `--rerun` has replaced the folder that this attempt worked in.
+    pub fn replaced_mark(&self) -> PathBuf {
+        self.0.join("replaced")
     }
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {

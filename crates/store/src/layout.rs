@@ -103,12 +103,17 @@ impl Layout {
         Ok(())
     }
 
+    /// The number of a run's last attempt on disk. A rebuilt database may know only of earlier ones.
+    pub(crate) fn last_attempt(&self, id: RunId, known: u32) -> u32 {
+        (known + 1..)
+            .take_while(|&number| self.attempt(id, number).path().exists())
+            .last()
+            .unwrap_or(known)
+    }
+
     /// Deletes all that is on disk of a run.
     pub fn remove(&self, id: RunId, latest: u32) -> Result<()> {
-        // A rebuilt database may not know of every attempt yet.
-        let latest = latest
-            + (latest + 1..).take_while(|&number| self.attempt(id, number).path().exists()).count()
-                as u32;
+        let latest = self.last_attempt(id, latest);
         let of_attempt =
             |number| [self.attempt(id, number).path().to_owned(), self.replaced_dir(id, number)];
         for folder in (1..=latest).rev().flat_map(of_attempt).chain([self.run_dir(id)]) {

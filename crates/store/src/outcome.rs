@@ -42,10 +42,15 @@ pub enum Verdict {
     Void,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Where the output shows several, the first of these counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Symptom {
+    OutOfMemory,
+    OutOfRam,
     PortTaken,
+    /// An error that a full card gives, and other causes too.
+    PerhapsOutOfMemory,
 }
 
 impl Outcome {

@@ -67,6 +67,12 @@ impl Store {
         Ok(self.query("SELECT status FROM runs WHERE key = ?", [key], |row| json(row, 0))?.pop())
     }
 
+    pub fn has_succeeded(&self, experiment: &str) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM runs WHERE experiment = ? AND status ->> 'state' = 'succeeded' LIMIT 1";
+        Ok(!self.query(sql, [experiment], |_| Ok(()))?.is_empty())
+    }
+
     /// The runs that `experiment` has named, and another has named since.
     pub(crate) fn aliases(&self, experiment: &str) -> Result<Vec<RunKey>> {
         self.query("SELECT run FROM aliases WHERE experiment = ?", [experiment], |row| {
@@ -117,7 +123,21 @@ impl Transaction<'_> {
                     sql,
                     params![run.id.as_str(), run.experiment, recipe, params, run.seed, fresh],
                 )?;
-                keys.push(self.connection.last_insert_rowid());
+                let key = self.connection.last_insert_rowid();
+                // After the database was rebuilt, attempts on disk would pass for the new ones.
+                if let latest @ 1.. = if rerun { self.layout().last_attempt(run.id, 0) } else { 0 }
+                {
+                    self.set_status(
+                        key,
+                        &Status {
+                            latest,
+                            replaced: latest,
+                            queued_by: launch,
+                            ..Status::default()
+                        },
+                    )?;
+                }
+                keys.push(key);
                 continue;
             };
             let sql = "UPDATE runs SET experiment = ?, recipe = ?, params = ? WHERE key = ?";

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use stoker_plan::Problem;
+use stoker_schedule::{MoreRoom, Usage};
 
 use crate::attempt::Placement;
 use crate::launch::LaunchKey;
@@ -84,6 +85,7 @@ pub struct Status {
     /// Of the newest attempt.
     pub began_ms: Option<u64>,
     pub placement: Option<Placement>,
+    pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
 }
 
@@ -95,6 +97,8 @@ pub struct Setbacks {
     pub failures: u32,
     pub lost: u32,
     pub ports_taken: u32,
+    /// Set once it has run out of memory.
+    pub more_room: Option<MoreRoom>,
 }
 
 impl Status {

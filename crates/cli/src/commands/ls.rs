@@ -1,10 +1,11 @@
 use std::process::ExitCode;
 
+use stoker_gpu::Mib;
 use stoker_store::StoredRun;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
-use crate::record::{self, Recorder};
+use crate::record::{self, Booking, Recorder};
 use crate::ui::{self, Labels, Table};
 
 const EXAMPLES: &str = "\
@@ -42,8 +43,17 @@ impl Args {
 
 fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
     let labels = Labels::new(runs.iter().map(|stored| &stored.run));
-    let mut table =
-        Table::new(["ID", "EXPERIMENT", "STATE", "CARDS", "TIME", "PARAMETERS", "REASON"]);
+    let mut table = Table::new([
+        "ID",
+        "EXPERIMENT",
+        "STATE",
+        "CARDS",
+        "TIME",
+        "PARAMETERS",
+        "PEAK",
+        "BOOKED",
+        "REASON",
+    ]);
     for stored @ StoredRun { run, status, .. } in runs {
         table.push([
             run.id.as_str().into(),
@@ -57,6 +67,20 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
                 .into(),
             record::time(stored).map(ui::duration).unwrap_or_default().into(),
             labels.of(run).into(),
+            status
+                .usage
+                .as_ref()
+                .and_then(|usage| usage.peak_mib)
+                .map(|mib| Mib(mib).to_string())
+                .unwrap_or_default()
+                .into(),
+            status
+                .placement
+                .as_ref()
+                .and_then(Booking::of)
+                .map(|booking| booking.brief())
+                .unwrap_or_default()
+                .into(),
             recorder.reason(stored).unwrap_or_default().into(),
         ]);
     }

@@ -9,7 +9,7 @@ use stoker_store::{Attempt, Begun, Layout, Outcome, StoredRun};
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
-use crate::record::{Record, Recorder};
+use crate::record::{Booking, Record, Recorder};
 use crate::ui;
 
 const EXAMPLES: &str = "\
@@ -52,6 +52,10 @@ struct Told {
     host: Option<String>,
     argv: Option<Vec<String>>,
     cards: Vec<ToldCard>,
+    booking: Option<Booking>,
+    peak_memory_mib: Option<u64>,
+    load: Option<u32>,
+    ram_mib: Option<u64>,
     commit: Option<String>,
     diff: Option<PathBuf>,
     log: PathBuf,
@@ -101,6 +105,7 @@ fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Told> {
         humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(ms))
             .to_string()
     };
+    let (booking, usage) = (Booking::of(&attempt.placement), attempt.usage.unwrap_or_default());
     let cards = attempt.placement.cards.into_iter().map(|card| ToldCard {
         index: card.index,
         label: card.label,
@@ -118,6 +123,10 @@ fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Told> {
         host: started.as_ref().map(|started| started.supervisor.host.clone()),
         argv: started.map(|started| started.argv),
         cards: cards.collect(),
+        booking,
+        peak_memory_mib: usage.peak_mib,
+        load: usage.load,
+        ram_mib: usage.ram_mib,
         commit: attempt.code.commit,
         diff: attempt.code.diff.map(|name| layout.code_file(&name)),
         log: folder.log(outcome.and_then(|outcome| outcome.rank).unwrap_or(0)),
@@ -193,6 +202,10 @@ fn page(
             )
         };
         page.lines("cards", attempt.cards.iter().map(card));
+        page.lines("booking", attempt.booking.as_ref().map(|booking| &booking.explanation));
+        page.lines("peak memory", attempt.peak_memory_mib.map(Mib));
+        page.lines("load", attempt.load.map(|load| format!("{load}%")));
+        page.lines("host RAM", attempt.ram_mib.map(Mib));
         page.lines("commit", &attempt.commit);
         page.lines("diff", attempt.diff.as_ref().map(|diff| diff.display()));
         page.lines("log", [attempt.log.display()]);

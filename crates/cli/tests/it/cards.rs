@@ -127,3 +127,10 @@ fn a_launcher_inside_a_booking_does_not_wait_for_itself() {
     sandbox.shell("$STOKER exec --devices 1 -- $STOKER run -- true");
     assert_eq!(sandbox.column("devices"), "[1]");
 }
+
+#[test]
+fn a_detached_launcher_does_not_keep_the_booking_that_it_was_started_in() {
+    let sandbox = Sandbox::with_cards("8192");
+    sandbox.shell("$STOKER exec -- $STOKER run --detach --seeds 2 -- true");
+    sandbox.stoker("wait").exits(0);
+}

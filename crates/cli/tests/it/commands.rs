@@ -9,7 +9,7 @@ fn steady(sandbox: &Sandbox, text: &str) -> String {
     let text = text
         .replace(sandbox.work.to_str().unwrap(), "WORK")
         .replace(&format!(" on {}", stoker_gpu::host::name()), "");
-    let patterns = [(r"\d{4}-\S+Z", "DATE"), (r"\d+\.\ds", "0.0s")];
+    let patterns = [(r"  host RAM.*\n", ""), (r"\d{4}-\S+Z", "DATE"), (r"\d+\.\ds", "0.0s")];
     let hide = |text: Vec<u8>, (pattern, with): (&str, &str)| {
         stoker_plan::regex(pattern).unwrap().replace_all(&text, with.as_bytes()).into_owned()
     };
@@ -45,10 +45,12 @@ fn ls_and_show() {
     insta::assert_snapshot!(steady(&sandbox, &sandbox.stoker("show --state failed").stdout));
     let mut run = sandbox.json("ls --where lr=0.0001").remove(0);
     assert!(run["seconds"].take().is_f64());
+    let booking =
+        json!({"mib": 6144, "basis": "declared", "learned_from": [], "explanation": "declared"});
     let (id, dir) = (run["id"].as_str().unwrap(), sandbox.work.join(".stoker/runs"));
     let expected = json!({"id": id, "experiment": "demo", "params": {"note": "a \x1b[2J", "lr": 0.0001, "seed": 488},
                           "seed": 488, "state": "succeeded", "reason": null, "exit_code": 0, "attempts": 1, "devices": [0],
-                          "peak_memory_mib": null, "metrics": {}, "dir": dir.join(id), "seconds": null});
+                          "peak_memory_mib": null, "booking": booking, "metrics": {}, "dir": dir.join(id), "seconds": null});
     assert_eq!(run, expected);
 }
 

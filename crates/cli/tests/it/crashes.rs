@@ -123,3 +123,18 @@ fn random_kills_lose_no_run_repeat_none_and_never_give_two_live_attempts() {
     wait_until("no process is left", || sandbox.processes().is_empty());
     assert!(sandbox.json("gpus").iter().all(|card| card["booked_mib"] == 0));
 }
+
+#[test]
+fn a_sweep_that_cannot_be_resumed_holds_up_no_other() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("printf '#!/bin/sh\\necho no; [ -e fixed ]' | tee a > b; chmod +x a b");
+    for name in ["a", "b"] {
+        sandbox.stoker(&format!("run --seeds 4 -j 1 -- ./{name}")).exits(1);
+    }
+    sandbox.shell("rm b; touch fixed");
+    sandbox.stoker("resume").exits(1).says("`b` stays queued: the program `./b` was not found");
+    assert_eq!(
+        sandbox.column("state"),
+        "failed failed failed succeeded failed failed failed queued"
+    );
+}

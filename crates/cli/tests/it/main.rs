@@ -3,6 +3,7 @@
 mod cards;
 mod commands;
 mod crashes;
+mod packing;
 mod provenance;
 mod ranks;
 mod refusals;

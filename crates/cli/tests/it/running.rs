@@ -182,3 +182,33 @@ fn detach_returns_at_once_and_wait_gives_the_verdict() {
     sandbox.write("go", "");
     watcher.wait().exits(0).says("3 runs: 3 succeeded");
 }
+
+#[test]
+fn a_rerun_replaces_the_folder_once_even_if_the_old_one_is_deleted() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: ls {run_dir} >> seen; touch {run_dir}/ckpt; [ ! -e fail ]\nshell: true";
+    sandbox.run(sweep, "").exits(0);
+    sandbox.write("fail", "");
+    sandbox.run(sweep, "--rerun").exits(1);
+    sandbox.shell("rm -r fail .stoker/replaced");
+    sandbox.run(sweep, "").exits(0);
+    assert_eq!(sandbox.read("seen"), "ckpt\n");
+}
+
+#[test]
+fn one_runs_broken_folder_fails_only_that_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sweep.yaml", "command: 'true'\nseeds: 2");
+    let id = sandbox.json("plan sweep.yaml")[0]["id"].clone();
+    sandbox.shell(&format!("mkdir -p .stoker/runs; ln -s /purged .stoker/runs/{id}"));
+    sandbox.stoker("run sweep.yaml -j 1").exits(1).says("could not start with the folder");
+    assert_eq!(sandbox.column("state"), "failed succeeded");
+}
+
+#[test]
+fn failures_alike_do_not_stop_an_experiment_that_has_ever_succeeded() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: echo bad; [ {i} = 0 ]\nshell: true\nstyle: none\ngrid: {i: [0]}";
+    sandbox.run(sweep, "").exits(0);
+    sandbox.run(sweep, "--grid i=1,2,3,4,5 -j 1").exits(1).says("5 runs: 5 failed");
+}

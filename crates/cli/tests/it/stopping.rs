@@ -106,3 +106,30 @@ fn a_launcher_stops_only_its_own_attempts() {
     first.wait().exits(0);
     assert_eq!(sandbox.column("attempts"), "1 2");
 }
+
+#[test]
+fn what_a_run_starts_in_order_to_save_is_left_alone_and_a_shorter_grace_counts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("save.sh", "echo $$ > saving; until [ -e go ]; do sleep 0.02; done; touch saved");
+    sandbox.write(
+        "t.sh",
+        "trap 'setsid sh save.sh' TERM; echo $$ > ready; while :; do sleep 0.02; done",
+    );
+    let launcher = sandbox.launch("command: sh t.sh", "--grace 1h");
+    sandbox.pid_in("ready");
+    let first = sandbox.spawn("cancel sweep");
+    sandbox.pid_in("saving");
+    sandbox.spawn("cancel sweep").wait_to_say("waiting for 1 attempt");
+    sandbox.write("go", "");
+    wait_until("it has saved", || sandbox.work.join("saved").exists());
+    sandbox.stoker("cancel sweep --grace 0s").exits(0);
+    first.wait().exits(0);
+    launcher.wait().exits(1);
+}
+
+#[test]
+fn a_run_that_ends_its_own_supervisor_is_not_restarted_for_ever() {
+    let sandbox = Sandbox::new();
+    sandbox.stoker("run -- sh -c 'kill $PPID; exec sleep 600'").exits(1);
+    assert_eq!(sandbox.column("attempts"), "26");
+}

@@ -53,6 +53,9 @@ fn a_damaged_database_is_rebuilt_from_the_folders_without_repeating_a_run() {
     sandbox.shell("mv .stoker/stoker.db aside");
     sandbox.run(COUNTED, "").exits(0);
     assert_eq!(sandbox.read("seen"), "1\n2\n1\n");
+    sandbox.shell("rm .stoker/stoker.db");
+    sandbox.run(COUNTED, "--rerun").exits(0);
+    assert_eq!(sandbox.read("seen").lines().count(), 5);
 }
 
 #[test]

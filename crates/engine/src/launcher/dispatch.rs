@@ -1,18 +1,19 @@
 //! Starting runs: read the cards, decide and book under the ledger's lock, commit, hand over.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
-use stoker_gpu::Room;
+use stoker_gpu::{Room, host};
 use stoker_plan::Setting;
-use stoker_schedule::{Decision, Limits, Start, Wait, decide};
+use stoker_schedule::{Limits, Start, Wait};
 
 use super::flight::{Flight, Watch};
 use super::{Launcher, job};
 use crate::Result;
+use crate::claimant::{Booked, book};
 use crate::environment::ports_needed;
 use crate::error::Error;
 use crate::event::Event;
-use crate::machine::Booked;
 use crate::supervisor::Supervisor;
 
 /// Bounds the time under the ledger's lock, and the descriptors open at once.
@@ -20,7 +21,7 @@ const MAX_STARTS: usize = 64;
 
 /// A run with all it needs but a committed attempt.
 struct Ready {
-    index: usize,
+    start: Start,
     booked: Booked,
     supervisor: Supervisor,
 }
@@ -38,7 +39,7 @@ impl Launcher<'_> {
             Ok(round) => round,
             // Neither is a reason to give up: what runs goes on, and both can come back.
             Err(error @ (Error::Ledger(_) | Error::Driver(_))) => {
-                let own = self.roster.batches[batch].queue.firsts();
+                let own = self.roster.batches[batch].claimant.scheduler.firsts();
                 let waits = own.map(|index| {
                     (self.roster.runs[index].run.experiment.clone(), format!("waits: {error}"))
                 });
@@ -48,109 +49,109 @@ impl Launcher<'_> {
             }
             Err(error) => return Err(error),
         };
-        let is_full = round.ready.len() == MAX_STARTS;
-        let is_stale = !self.start(batch, round.ready)?;
+        let (has_started, is_full) = (!round.ready.is_empty(), round.ready.len() == MAX_STARTS);
+        let is_stale = !self.start(batch, round.ready, &round.rooms)?;
         let mut waits = BTreeMap::new();
+        // The reasons for waiting should name what has just been booked too.
+        let contents = (has_started && !round.rooms.is_empty())
+            .then(|| self.machine.ledger().glance().ok())
+            .flatten();
+        let rooms = contents.map_or(round.rooms, |contents| self.machine.rooms(&contents));
         for (index, wait) in round.waits.iter().filter(|_| !is_full) {
             self.wants_cards |= *wait != Wait::Slot;
-            let reason = || self.explainer.wait(wait, &round.rooms, self.machine.last_reading());
+            let own = rooms.iter().filter(|room| self.roster.batches[batch].claimant.may_use(room));
+            let reason = || self.explainer.wait(wait, own, self.machine.last_reading());
             waits.entry(self.roster.runs[*index].run.experiment.clone()).or_insert_with(reason);
         }
+        self.wants_cards |= self.roster.batches[batch].claimant.scheduler.holds_cards();
         self.roster.batches[batch].waits = waits;
         Ok(is_full || is_stale)
     }
 
     fn book(&mut self, batch: usize) -> Result<Round> {
-        let mut most = MAX_STARTS;
+        let (scheduler, mut limits) =
+            (&self.roster.batches[batch].claimant.scheduler, self.limits(batch));
+        let uses_cards = scheduler.holds_cards() || scheduler.wants_cards() && limits.runs > 0;
         loop {
-            let wants_cards =
-                self.roster.batches[batch].queue.wants_cards() && self.limits(batch, &[]).runs > 0;
-            if wants_cards {
+            if uses_cards {
                 self.machine.read()?;
             }
-            let mut ledger = wants_cards.then(|| self.machine.ledger().lock()).transpose()?;
-            let own = &self.roster.batches[batch];
+            let mut ledger = uses_cards.then(|| self.machine.ledger().lock()).transpose()?;
             let rooms = ledger
                 .as_ref()
-                .map(|ledger| self.machine.rooms(&own.admission.allowed.uuids, ledger.contents()));
-            let rooms = rooms.unwrap_or_default();
-            let limits = self.limits(batch, &rooms);
-            let Decision { starts, waits } =
-                decide(&own.queue, &rooms, Limits { runs: limits.runs.min(most), ..limits });
+                .map(|ledger| self.machine.rooms(ledger.contents()))
+                .unwrap_or_default();
+            let claimant = &mut self.roster.batches[batch].claimant;
+            claimant.scheduler.sample(&rooms, host::uptime());
+            let decision = claimant.decide(ledger.as_ref(), &rooms, limits);
             // A booking names its supervisor, and starting one is too slow to do under the lock.
-            if starts.len() > self.pool.idle() {
+            if decision.starts.len() > self.pool.idle() {
                 drop(ledger);
-                match self.pool.grow_to(starts.len()) {
+                match self.pool.grow_to(decision.starts.len()) {
                     Err(error) if self.flights.is_empty() && self.pool.idle() == 0 => {
                         return Err(error.into());
                     }
-                    Err(_) => most = self.pool.idle(),
+                    Err(_) => limits.runs = self.pool.idle(),
                     Ok(()) => {}
                 }
                 continue;
             }
+            match &mut ledger {
+                Some(ledger) => claimant.announce(ledger, &rooms, &decision)?,
+                None => claimant.withdraw(),
+            }
             let mut ready = Vec::new();
-            for start in &starts {
-                let (ports, supervisor) =
-                    (self.ports(start), self.pool.take().expect("the pool has grown"));
+            for start in decision.starts {
+                let (run, supervisor) = (
+                    &self.roster.runs[start.run].run,
+                    self.pool.take().expect("the pool has grown"),
+                );
+                let ports =
+                    ports_needed(start.grants.len() as u32, run.recipe.ranks, run.names_port());
                 if ledger.is_none() && ports > 0 {
                     ledger = Some(self.machine.ledger().lock()?);
                 }
                 let booked = match ledger.as_mut().filter(|_| ports > 0 || !start.grants.is_empty())
                 {
-                    Some(ledger) => {
-                        self.machine.book(ledger, &rooms, start, ports, supervisor.process)?
-                    }
-                    None => Booked::nothing(),
+                    Some(ledger) => book(ledger, &rooms, &start, ports, supervisor.process)?,
+                    None => Booked::default(),
                 };
-                ready.push(Ready { index: start.run, booked, supervisor });
+                ready.push(Ready { start, booked, supervisor });
             }
-            drop(ledger);
-            // The reasons for waiting should name what has just been booked too.
-            let is_outdated = wants_cards && !ready.is_empty() && !waits.is_empty();
-            let contents = is_outdated.then(|| self.machine.ledger().glance().ok()).flatten();
-            let rooms = contents.map_or(rooms, |contents| {
-                self.machine.rooms(&own.admission.allowed.uuids, &contents)
-            });
-            return Ok(Round { ready, waits, rooms });
+            return Ok(Round { ready, waits: decision.waits, rooms });
         }
-    }
-
-    fn ports(&self, start: &Start) -> usize {
-        let run = &self.roster.runs[start.run].run;
-        ports_needed(start.demand.cards, run.recipe.ranks, run.names_port())
     }
 
     fn flights_of(&self, batch: usize) -> impl Iterator<Item = &Flight> + Clone {
         self.flights.iter().filter(move |flight| self.roster.batch_of(flight.index) == batch)
     }
 
-    fn limits(&self, batch: usize, rooms: &[Room]) -> Limits {
+    fn limits(&self, batch: usize) -> Limits {
         let (options, flights) = (&self.roster.batches[batch].options, self.flights_of(batch));
         let on_cpu = flights.clone().filter(|flight| flight.placement.cards.is_empty()).count();
-        let cards = flights.clone().flat_map(|flight| &flight.placement.cards);
         Limits {
             runs: match self.on_terminal {
                 true => usize::from(self.flights.is_empty()),
-                false => options.jobs.unwrap_or(usize::MAX).saturating_sub(flights.count()),
+                false => options
+                    .jobs
+                    .unwrap_or(usize::MAX)
+                    .saturating_sub(flights.count())
+                    .min(MAX_STARTS),
             },
             cpu_runs: options.jobs.unwrap_or(self.cores).saturating_sub(on_cpu),
             cards: options.max_gpus.unwrap_or(usize::MAX),
-            held: cards
-                .filter_map(|card| rooms.iter().position(|room| room.card.uuid == card.uuid))
-                .collect(),
         }
     }
 
     /// Commits the attempts and hands them over. False if another launcher had taken any first.
-    fn start(&mut self, batch: usize, ready: Vec<Ready>) -> Result<bool> {
+    fn start(&mut self, batch: usize, ready: Vec<Ready>, rooms: &[Room]) -> Result<bool> {
         if ready.is_empty() {
             return Ok(true);
         }
         let (layout, launch) = (self.store.layout(), self.roster.batches[batch].launch);
         let mut codes = Vec::new();
-        for Ready { index, .. } in &ready {
-            let run = &self.roster.runs[*index].run;
+        for Ready { start, .. } in &ready {
+            let run = &self.roster.runs[start.run].run;
             let argv = run.render(&Setting::preview(layout.runs_dir(), 1))?.argv;
             codes.push(self.provenance.code(&layout.cwd(run), &argv)?);
         }
@@ -160,7 +161,7 @@ impl Launcher<'_> {
         let begun: Vec<_> = self.store.write(|store| {
             let begin = |(ready, code): (&Ready, _)| {
                 store.begin_attempt(
-                    self.roster.runs[ready.index].key,
+                    self.roster.runs[ready.start.run].key,
                     launch,
                     ready.booked.placement.clone(),
                     code,
@@ -170,18 +171,22 @@ impl Launcher<'_> {
         })?;
         let (at_once, has_all) =
             (self.flights_of(batch).count() + ready.len(), begun.iter().all(Option::is_some));
-        for (Ready { index, booked, supervisor }, status) in ready.into_iter().zip(begun) {
+        for (Ready { start, booked, supervisor }, status) in ready.into_iter().zip(begun) {
             let Some(status) = status else {
                 booked.lease.iter().for_each(|lease| self.machine.ledger().release(&lease.name));
                 self.pool.put_back(supervisor);
                 continue;
             };
-            let (stored, grace) =
-                (&self.roster.runs[index], self.roster.batches[batch].options.grace);
+            let (index, ask) = (start.run, self.roster.ask(start.run));
+            if let Some(lease) = booked.lease.as_ref().filter(|_| ask.cards > 0) {
+                let (stored, scheduler) = self.roster.run_and_scheduler(index);
+                scheduler.started(&start, &stored.run, ask, lease.name.clone(), rooms);
+            }
+            let (stored, options) = (&self.roster.runs[index], &self.roster.batches[batch].options);
             let cores = self.share_of_cores(batch, booked.placement.cards.len(), at_once);
-            let job = job::job(&stored.run, &status, &booked, layout, cores, grace)?;
+            let job = job::job(&stored.run, &status, &booked, layout, cores, options)?;
             let (key, number, folder) = (stored.key, status.latest, job.folder.clone());
-            self.observe(key, Some(status));
+            self.observe(key, Some(status))?;
             supervisor.assign(&job, booked.lease.as_ref());
             self.flights.push(Flight {
                 index,
@@ -189,6 +194,7 @@ impl Launcher<'_> {
                 folder,
                 placement: booked.placement,
                 watch: Watch::Own(supervisor),
+                since: Instant::now(),
             });
         }
         Ok(has_all)

@@ -1,6 +1,7 @@
 //! An attempt that this launcher owns, from its start to its outcome.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
 
 use rustix::process::Signal;
 use stoker_gpu::process::Process;
@@ -17,6 +18,8 @@ pub struct Flight {
     pub folder: AttemptFolder,
     pub placement: Placement,
     pub watch: Watch,
+    /// When this launcher started or adopted it.
+    pub since: Instant,
 }
 
 /// How the launcher learns of the attempt's end.

@@ -1,13 +1,11 @@
 //! Turning a run and its booking into a supervisor's job.
 
-use std::time::Duration;
-
 use stoker_plan::{Run, Setting, Value};
-use stoker_store::{Layout, Status};
+use stoker_store::{Layout, Options, Status};
 
 use crate::Result;
+use crate::claimant::Booked;
 use crate::environment::Variables;
-use crate::machine::Booked;
 use crate::supervisor::{Job, JobProcess};
 
 /// `status` is the run's with this attempt begun, and `cores` its share of the machine's.
@@ -17,12 +15,12 @@ pub fn job(
     booked: &Booked,
     layout: &Layout,
     cores: usize,
-    grace: Duration,
+    options: &Options,
 ) -> Result<Job> {
     let (recipe, folder) = (&run.recipe, layout.attempt(run.id, status.latest));
     let run_dir = layout.run_dir(run.id);
     let ranks = recipe.ranks.unwrap_or(1);
-    let mut shared = Variables::for_booking(booked);
+    let mut shared = Variables::for_booking(booked, !options.exclusive);
     shared.set("STOKER_RUN_ID", run.id);
     shared.set("STOKER_RUN_DIR", run_dir.display());
     shared.set("STOKER_ATTEMPT", status.attempts);
@@ -56,12 +54,17 @@ pub fn job(
     Ok(Job {
         folder,
         run_dir,
-        replaced_dir: (status.replaced > 0).then(|| layout.replaced_dir(run.id, status.replaced)),
+        replace: (status.replaced > 0).then(|| {
+            (
+                layout.replaced_dir(run.id, status.replaced),
+                layout.attempt(run.id, status.replaced).replaced_mark(),
+            )
+        }),
         cwd: layout.cwd(run),
         processes,
         has_ranks: recipe.ranks.is_some(),
         timeout: recipe.timeout,
-        grace,
+        grace: options.grace,
         fail_on: recipe.fail_on.clone(),
         expect,
         booking: booked.placement.booking.clone(),

@@ -1,10 +1,15 @@
 //! Recording attempts that have ended, and adopting those whose launcher has.
 
+use std::time::Instant;
+
+use stoker_gpu::Room;
 use stoker_gpu::process::Liveness;
+use stoker_schedule::Usage;
 use stoker_store::{Outcome, Verdict};
 
 use super::Launcher;
 use super::flight::{Flight, Watch};
+use super::measure::ending;
 use crate::Result;
 use crate::event::Event;
 use crate::recovery;
@@ -19,9 +24,7 @@ impl Launcher<'_> {
         for mut flight in std::mem::take(&mut self.flights) {
             let is_due = flight.descriptor().is_none() || ready.next() == Some(true);
             match is_due.then(|| flight.check(&mut self.pool)).transpose()?.flatten() {
-                Some(outcome) => {
-                    ended.push((self.circumstances(&flight, &outcome), flight, outcome))
-                }
+                Some(outcome) => ended.push((self.aftermath(&flight, &outcome), flight, outcome)),
                 None => self.flights.push(flight),
             }
         }
@@ -30,8 +33,11 @@ impl Launcher<'_> {
         }
         self.may_start = true;
         self.store.write(|store| {
-            for (circumstances, flight, outcome) in &ended {
+            for ((circumstances, usage), flight, outcome) in &ended {
                 let stored = &self.roster.runs[flight.index];
+                if let Some(usage) = usage {
+                    store.set_usage(stored.key, flight.number, usage)?;
+                }
                 store.end_attempt(stored.key, flight.number, outcome, |status| {
                     settle(status, &stored.run.recipe, outcome, *circumstances);
                 })?;
@@ -40,19 +46,29 @@ impl Launcher<'_> {
         })
     }
 
-    fn circumstances(&mut self, flight: &Flight, outcome: &Outcome) -> Circumstances {
-        let id = self.roster.runs[flight.index].run.id;
+    /// What else is known of an attempt's end, and what it was measured to use.
+    fn aftermath(&mut self, flight: &Flight, outcome: &Outcome) -> (Circumstances, Option<Usage>) {
         let cards = &flight.placement.cards;
         let may_blame_card = !cards.is_empty() && outcome.verdict != Verdict::Succeeded;
-        let reading = may_blame_card.then(|| self.machine.read().ok()).flatten();
-        Circumstances {
-            card_lost: reading.is_some_and(|reading| {
-                cards
-                    .iter()
-                    .any(|placed| !reading.cards.iter().any(|card| card.uuid == placed.uuid))
-            }),
-            superseded: self.store.layout().attempt(id, flight.number + 1).path().exists(),
-        }
+        let rooms = (may_blame_card && self.machine.read().is_ok())
+            .then(|| self.machine.rooms(&self.machine.ledger().glance().unwrap_or_default()));
+        let is_gone = |rooms: &Vec<Room>| {
+            cards.iter().any(|placed| !rooms.iter().any(|room| room.card.uuid == placed.uuid))
+        };
+        let (stored, scheduler) = self.roster.run_and_scheduler(flight.index);
+        let circumstances = Circumstances {
+            card_lost: rooms.as_ref().is_some_and(is_gone),
+            superseded: self
+                .store
+                .layout()
+                .attempt(stored.run.id, flight.number + 1)
+                .path()
+                .exists(),
+            stopped_unasked: outcome.verdict == Verdict::Stopped
+                && self.interrupt.is_none()
+                && flight.folder.requested_stop().is_none(),
+        };
+        (circumstances, scheduler.ended(flight.index, ending(outcome), &rooms.unwrap_or_default()))
     }
 
     /// Takes over those attempts of our runs whose launcher is dead.
@@ -70,7 +86,12 @@ impl Launcher<'_> {
                 (Liveness::Dead, _) => {
                     if self.store.write(|store| store.adopt(&attempt, launch))? {
                         let (number, placement) = (attempt.number, attempt.placement);
-                        self.flights.push(Flight { index, number, folder, placement, watch: Watch::Soon });
+                        if let Some((_, booking)) = placement.booking.clone().filter(|_| !placement.cards.is_empty()) {
+                            let ask = self.roster.ask(index);
+                            let (stored, scheduler) = self.roster.run_and_scheduler(index);
+                            scheduler.adopted(index, &stored.run, ask, booking, attempt.usage.unwrap_or_default());
+                        }
+                        self.flights.push(Flight { index, number, folder, placement, watch: Watch::Soon, since: Instant::now() });
                         adopted += 1;
                     }
                 }

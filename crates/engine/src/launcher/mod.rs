@@ -8,6 +8,7 @@ mod dispatch;
 mod flight;
 mod job;
 mod landing;
+mod measure;
 mod roster;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use stoker_store::{LaunchKey, Options, RunKey, State, Status, Stop, Store, Store
 
 use self::breaker::Breaker;
 use self::flight::{Flight, Watch};
+use self::measure::RamClock;
 use self::roster::Roster;
 use crate::Result;
 use crate::admit::Admission;
@@ -40,6 +42,7 @@ pub struct Launcher<'a> {
     provenance: Provenance,
     explainer: Explainer,
     breaker: Breaker,
+    ram_clock: RamClock,
     roster: Roster,
     flights: Vec<Flight>,
     pool: Pool,
@@ -52,7 +55,7 @@ pub struct Launcher<'a> {
     interrupt: Option<i32>,
     /// Something has happened that could let a run start.
     may_start: bool,
-    /// A run waits for something that only polling shows.
+    /// A run is on cards or waits for them, and only polling shows how they change.
     wants_cards: bool,
     waits_for_others: Vec<String>,
     reported_waits: Vec<String>,
@@ -82,6 +85,7 @@ impl<'a> Launcher<'a> {
             provenance: Provenance::new(store.layout()),
             explainer: Explainer::default(),
             breaker: Breaker::default(),
+            ram_clock: RamClock::default(),
             roster: Roster::default(),
             flights: Vec::new(),
             pool: Pool::new(false),
@@ -103,9 +107,6 @@ impl<'a> Launcher<'a> {
         admission: Admission,
         runs: Vec<StoredRun>,
     ) {
-        for stored in runs.iter().filter(|stored| stored.status.state == State::Succeeded) {
-            self.breaker.observe(stored);
-        }
         self.on_terminal |= options.debug;
         self.roster.add(launch, options, admission, runs);
     }
@@ -113,6 +114,7 @@ impl<'a> Launcher<'a> {
     /// Runs the queue to its end. After an error, running attempts go on as after `kill -9`.
     pub fn run(mut self) -> Result<Ending> {
         self.pool = Pool::new(self.on_terminal);
+        self.recall()?;
         let (mut wakeup, mut next_poll) = (Wakeup::default(), Instant::now());
         loop {
             wakeup.signals.iter().for_each(|&signal| self.signalled(signal));
@@ -127,8 +129,12 @@ impl<'a> Launcher<'a> {
             }
             if is_poll {
                 self.publish_waits()?;
-                next_poll = Instant::now() + self.machine.poll_interval();
+                self.store_usage()?;
             }
+            let on_cards = self.flights.iter().filter(|flight| !flight.placement.cards.is_empty());
+            let due = Instant::now()
+                + self.machine.poll_interval(on_cards.map(|flight| flight.since.elapsed()).min());
+            next_poll = if is_poll { due } else { next_poll.min(due) };
             self.pool.dismiss_idle();
             let descriptors: Vec<_> = self.flights.iter().filter_map(Flight::descriptor).collect();
             let patience = self.patience(next_poll);
@@ -139,6 +145,7 @@ impl<'a> Launcher<'a> {
     /// Adopts and starts what can be.
     fn advance(&mut self, is_poll: bool) -> Result<()> {
         if is_poll {
+            self.sample_ram();
             self.waits_for_others.clear();
             if self.roster.running()
                 > self.flights.iter().filter(|flight| flight.supervisor().is_some()).count()
@@ -174,8 +181,12 @@ impl<'a> Launcher<'a> {
         let is_repeated = self.interrupt.is_some();
         self.interrupt.get_or_insert(signal);
         self.flights.retain(|flight| !matches!(flight.watch, Watch::Elsewhere));
+        self.roster.batches.iter_mut().for_each(|batch| batch.claimant.withdraw());
         // A run on the terminal has had the Ctrl-C itself, and pdb must be able to survive it.
-        if self.flights.is_empty() || self.on_terminal && signal == SIGINT {
+        let has_had_it = |flight: &Flight| {
+            self.on_terminal && signal == SIGINT && matches!(flight.watch, Watch::Own(_))
+        };
+        if self.flights.iter().all(has_had_it) {
             return;
         }
         // `timeout` and service managers send TERM twice, so only a person's Ctrl-C is a second one.
@@ -193,13 +204,13 @@ impl<'a> Launcher<'a> {
     /// Takes in what has changed in the store, by this launcher or by anybody else.
     fn follow_store(&mut self) -> Result<()> {
         for (key, status) in self.store.changes_since(&mut self.mark)? {
-            self.observe(key, status);
+            self.observe(key, status)?;
         }
         Ok(())
     }
 
-    fn observe(&mut self, key: RunKey, status: Option<Status>) {
-        let Some(index) = self.roster.update(key, status) else { return };
+    fn observe(&mut self, key: RunKey, status: Option<Status>) -> Result<()> {
+        let Some(index) = self.roster.update(key, status) else { return Ok(()) };
         let stored = &self.roster.runs[index];
         (self.report)(Event::Changed(key, stored.status.clone().into()));
         self.may_start |= stored.status.state != State::Running;
@@ -209,7 +220,9 @@ impl<'a> Launcher<'a> {
             });
         }
         let keeps_going = self.roster.batches[self.roster.batch_of(index)].options.keep_going;
-        if let Some(line) = self.breaker.observe(stored).filter(|_| !keeps_going) {
+        if let Some(line) = self.breaker.observe(stored).filter(|_| !keeps_going)
+            && !self.store.has_succeeded(&stored.run.experiment)?
+        {
             let experiment = stored.run.experiment.clone();
             let left = self.roster.set_aside(&experiment);
             if left > 0 {
@@ -221,6 +234,7 @@ impl<'a> Launcher<'a> {
                 )));
             }
         }
+        Ok(())
     }
 
     /// Tells the screen and the store why runs wait, where that has changed.

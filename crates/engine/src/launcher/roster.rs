@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use stoker_schedule::Queue;
+use stoker_schedule::{Ask, Scheduler};
 use stoker_store::{LaunchKey, Options, RunKey, State, Status, StoredRun};
 
+use super::measure::ending;
 use crate::admit::Admission;
+use crate::claimant::Claimant;
 
 /// The runs of one launch, which share their options.
 pub struct Batch {
     pub launch: LaunchKey,
     pub options: Options,
     pub admission: Admission,
-    pub queue: Queue,
+    pub claimant: Claimant,
     /// How many runs it had to do at the start.
     pub size: usize,
     /// Why each experiment waits, now and as the store has it.
@@ -42,8 +44,17 @@ impl Roster {
         runs: Vec<StoredRun>,
     ) {
         let size = runs.iter().filter(|stored| !stored.status.state.has_ended()).count();
-        let (queue, waits, stored_waits) = Default::default();
-        self.batches.push(Batch { launch, options, admission, queue, size, waits, stored_waits });
+        let (claimant, (waits, stored_waits)) =
+            (Claimant::new(admission.allowed.uuids.clone()), Default::default());
+        self.batches.push(Batch {
+            launch,
+            options,
+            admission,
+            claimant,
+            size,
+            waits,
+            stored_waits,
+        });
         for stored in runs {
             let index = self.runs.len();
             self.index_of.insert(stored.key, index);
@@ -63,6 +74,15 @@ impl Roster {
             Some(status) => *own = status,
             None => own.state = State::Cancelled,
         }
+        // Another launcher's measurement serves as well as our own.
+        let StoredRun { run, status, .. } = &self.runs[index];
+        if let Some((usage, outcome)) = status.usage.as_ref().zip(status.outcome.as_ref()) {
+            self.batches[self.batch_of[index]].claimant.scheduler.recall(
+                run,
+                usage.clone(),
+                ending(outcome),
+            );
+        }
         self.file(index);
         Some(index)
     }
@@ -72,18 +92,12 @@ impl Roster {
     }
 
     fn file(&mut self, index: usize) {
-        let (StoredRun { run, status, .. }, batch) =
-            (&self.runs[index], &mut self.batches[self.batch_of[index]]);
-        batch.queue.remove(index);
+        let (ask, StoredRun { run, status, .. }) = (self.ask(index), &self.runs[index]);
+        let scheduler = &mut self.batches[self.batch_of[index]].claimant.scheduler;
+        scheduler.dequeue(index);
         self.running.remove(&index);
         match status.state {
-            State::Queued => {
-                batch.queue.insert(
-                    index,
-                    run.recipe.priority,
-                    batch.admission.demand(&run.recipe, &batch.options),
-                );
-            }
+            State::Queued => scheduler.enqueue(index, run, ask),
             State::Running => _ = self.running.insert(index),
             _ => _ = self.open.remove(&index),
         }
@@ -97,11 +111,28 @@ impl Roster {
             let stays =
                 stored.status.state != State::Queued || *stored.run.experiment != *experiment;
             if !stays {
-                self.batches[self.batch_of[index]].queue.remove(index);
+                self.batches[self.batch_of[index]].claimant.scheduler.dequeue(index);
             }
             stays
         });
         before - self.open.len()
+    }
+
+    pub fn ask(&self, index: usize) -> Ask {
+        let (StoredRun { run, status, .. }, batch) =
+            (&self.runs[index], &self.batches[self.batch_of[index]]);
+        Ask {
+            more_room: status.setbacks.more_room,
+            ..batch.admission.ask(&run.recipe, &batch.options)
+        }
+    }
+
+    pub fn scheduler_of(&mut self, index: usize) -> &mut Scheduler {
+        self.run_and_scheduler(index).1
+    }
+
+    pub fn run_and_scheduler(&mut self, index: usize) -> (&StoredRun, &mut Scheduler) {
+        (&self.runs[index], &mut self.batches[self.batch_of[index]].claimant.scheduler)
     }
 
     pub fn batch_of(&self, index: usize) -> usize {

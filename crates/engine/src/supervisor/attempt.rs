@@ -55,8 +55,22 @@ fn carry_out(
     if job.folder.requested_stop().is_some() {
         return Ok(Some((draft, Outcome::bare(Verdict::Void))));
     }
-    let logs =
-        prepare(job).map_err(|source| StoreError::File { path: job.run_dir.clone(), source })?;
+    let logs = match prepare(job) {
+        Ok(logs) => logs,
+        // Every other run would fail on a full disk too, so that stops the launcher.
+        Err(source)
+            if matches!(
+                source.kind(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            ) =>
+        {
+            return Err(StoreError::File { path: job.run_dir.clone(), source }.into());
+        }
+        Err(error) => {
+            let cause = format!("with the folder {}: {error}", job.run_dir.display());
+            return Ok(Some((draft, Outcome::bare(Verdict::NotStarted(cause)))));
+        }
+    };
     let mut watch = Watch {
         job,
         tree: Tree::default(),
@@ -75,12 +89,16 @@ fn carry_out(
 
 /// Makes the run's folder and each rank's files, and returns their logs.
 fn prepare(job: &Job) -> io::Result<Vec<File>> {
-    fs::create_dir_all(&job.run_dir)?;
-    if let Some(replaced) = job.replaced_dir.as_ref().filter(|replaced| !replaced.exists()) {
-        replaced.parent().map(fs::create_dir_all).transpose()?;
-        fs::rename(&job.run_dir, replaced)?;
-        fs::create_dir(&job.run_dir)?;
+    if let Some((replaced, mark)) = job.replace.as_ref().filter(|(_, mark)| !mark.exists()) {
+        for path in [replaced, mark] {
+            path.parent().map(fs::create_dir_all).transpose()?;
+        }
+        if job.run_dir.is_symlink() || job.run_dir.exists() {
+            fs::rename(&job.run_dir, replaced)?;
+        }
+        File::create(mark)?;
     }
+    fs::create_dir_all(&job.run_dir)?;
     let files = (0..).zip(&job.processes).map(|(rank, process)| {
         fs::write(job.folder.params(rank), &process.params)?;
         File::options().append(true).create(true).open(job.folder.log(rank))

@@ -23,8 +23,8 @@ const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
 pub struct Job {
     pub folder: AttemptFolder,
     pub run_dir: PathBuf,
-    /// Where the run's folder goes first, unless it has gone there already.
-    pub replaced_dir: Option<PathBuf>,
+    /// Where the run's folder goes first, and the file that says it has gone there already.
+    pub replace: Option<(PathBuf, PathBuf)>,
     pub cwd: PathBuf,
     /// One for a run without ranks.
     pub processes: Vec<Process>,

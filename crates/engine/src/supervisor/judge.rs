@@ -2,12 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use stoker_store::{Outcome, Symptom, Verdict};
+use stoker_store::{Outcome, Verdict};
 
 use super::job::Job;
+use super::symptom;
 use crate::output;
-
-const PORT_TAKEN: [&str; 2] = ["address already in use", "eaddrinuse"];
 
 pub fn judge(job: &Job, mut outcome: Outcome) -> Outcome {
     if outcome.verdict == Verdict::Succeeded {
@@ -24,7 +23,8 @@ pub fn judge(job: &Job, mut outcome: Outcome) -> Outcome {
     outcome.last_line = output::lines_from_end(&tail(outcome.rank.unwrap_or(0))).next();
     if !matches!(outcome.verdict, Verdict::Stopped | Verdict::TimedOut) {
         // A rank can fail first only because another is about to.
-        outcome.symptom = (0..job.processes.len() as u32).find_map(|rank| symptom(&tail(rank)));
+        outcome.symptom =
+            (0..job.processes.len() as u32).filter_map(|rank| symptom::find(&tail(rank))).min();
     }
     outcome
 }
@@ -47,9 +47,4 @@ fn exists(job: &Job, pattern: &str) -> bool {
     let has_match =
         |folder| stoker_plan::glob(folder, pattern).is_ok_and(|found| !found.is_empty());
     has_match(&job.run_dir) || has_match(&job.cwd)
-}
-
-fn symptom(tail: &str) -> Option<Symptom> {
-    let tail = tail.to_lowercase();
-    PORT_TAKEN.iter().any(|text| tail.contains(text)).then_some(Symptom::PortTaken)
 }

@@ -7,6 +7,7 @@ mod attempt;
 mod handle;
 mod job;
 mod judge;
+mod symptom;
 mod terminal;
 mod tree;
 

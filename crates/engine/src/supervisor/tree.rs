@@ -19,8 +19,6 @@ pub struct Tree {
     ranks: HashMap<u32, u32>,
     /// Whether the last look found no child at all.
     is_empty: bool,
-    /// Who has had TERM. A second one makes many trainers quit without saving.
-    asked: HashSet<Target>,
     kill_at: Option<Instant>,
 }
 
@@ -65,8 +63,9 @@ impl Tree {
         if self.is_empty {
             return;
         }
-        for target in targets() {
-            if self.asked.insert(target) {
+        // Only once: a second TERM makes many trainers quit unsaved, or hits what they save with.
+        if self.kill_at.is_none() {
+            for target in targets() {
                 target.send(Signal::TERM);
                 target.send(Signal::CONT);
             }

@@ -1,6 +1,9 @@
 //! What the ledger's files say. Every release that shares a host reads these: fields may be added,
 //! with a default, and never changed.
 
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::process::Process;
@@ -22,29 +25,84 @@ pub struct Booking {
     /// Nothing may join it on its cards.
     #[serde(default)]
     pub alone: bool,
+    /// The percentage of a card's time that its run is expected to take.
+    #[serde(default)]
+    pub load: Option<u32>,
     #[serde(default)]
     pub ports: Vec<u16>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub uuid: String,
     pub mib: u64,
     /// What unlisted strangers held when the claim was made.
     #[serde(default)]
     pub unlisted_mib: u64,
+    /// The strangers' load at that time.
+    #[serde(default)]
+    pub stranger_load: u32,
 }
 
-impl Booking {
-    /// Sums of its sizes cannot overflow.
-    pub(super) fn is_sane(&self) -> bool {
-        self.claims.iter().all(|claim| claim.mib.max(claim.unlisted_mib) <= u64::from(u32::MAX))
+/// A launcher that holds no card and waits for some. Others leave it room before they start more.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// When it began to wait and when it last looked, by [`host::uptime`](crate::host::uptime).
+    pub since: Duration,
+    pub renewed: Duration,
+    /// How many cards it needs, out of these.
+    pub cards: u32,
+    pub uuids: Vec<String>,
+    /// What it would book on each. Failing that, it takes an empty card with `least_mib`.
+    pub mib: Option<u64>,
+    pub least_mib: u64,
+    pub alone: bool,
+    pub load: Option<u32>,
+}
+
+/// What a file of the ledger can hold.
+pub(super) trait Content: Serialize + DeserializeOwned {
+    const EXTENSION: &str;
+
+    /// Whether its numbers can be added up without overflow.
+    fn is_sane(&self) -> bool;
+}
+
+fn are_sane(sizes: impl IntoIterator<Item = u64>, loads: impl IntoIterator<Item = u32>) -> bool {
+    sizes.into_iter().all(|mib| mib <= u64::from(u32::MAX))
+        && loads.into_iter().all(|load| load <= 100)
+}
+
+impl Content for Booking {
+    const EXTENSION: &str = "booking";
+
+    fn is_sane(&self) -> bool {
+        let sizes = self.claims.iter().flat_map(|claim| [claim.mib, claim.unlisted_mib]);
+        are_sane(sizes, self.claims.iter().map(|claim| claim.stranger_load).chain(self.load))
+    }
+}
+
+impl Content for Ticket {
+    const EXTENSION: &str = "ticket";
+
+    fn is_sane(&self) -> bool {
+        self.cards > 0 && are_sane(self.mib.into_iter().chain([self.least_mib]), self.load)
+    }
+}
+
+impl Ticket {
+    /// A launcher that has stopped looking, as after Ctrl-Z, must not keep cards idle.
+    pub const LIFE: Duration = Duration::from_secs(15);
+
+    pub fn is_fresh(&self, now: Duration) -> bool {
+        now.checked_sub(self.renewed).is_some_and(|age| age < Self::LIFE)
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
     pub bookings: Vec<Entry<Booking>>,
+    pub tickets: Vec<Entry<Ticket>>,
     /// Files that are not entries, and are ignored.
     pub garbage: Vec<String>,
 }

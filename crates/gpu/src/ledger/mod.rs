@@ -18,7 +18,8 @@ use std::time::{Duration, Instant};
 use rustix::fs::FlockOperation;
 use serde::Serialize;
 
-pub use self::entry::{Booking, Claim, Contents, Entry};
+use self::entry::Content;
+pub use self::entry::{Booking, Claim, Contents, Entry, Ticket};
 use self::folder::Found;
 use crate::{host, process};
 
@@ -135,23 +136,32 @@ impl Ledger {
 fn read(entries: &OwnedFd, tidy: bool) -> io::Result<Contents> {
     let mut contents = Contents::default();
     for name in folder::names(entries)? {
-        if !name.ends_with(".booking") {
+        let extension = name.rsplit('.').next().unwrap_or_default();
+        if ![Booking::EXTENSION, Ticket::EXTENSION].contains(&extension) {
             contents.garbage.push(name);
             continue;
         }
         match folder::look(entries, &name)? {
-            Found::Live(uid, bytes) => {
-                match serde_json::from_slice(&bytes).ok().filter(Booking::is_sane) {
-                    Some(content) => contents.bookings.push(Entry { name, uid, content }),
-                    None => contents.garbage.push(name),
-                }
-            }
+            Found::Live(uid, bytes) => match (parse(&name, uid, &bytes), parse(&name, uid, &bytes))
+            {
+                (Some(booking), _) => contents.bookings.push(booking),
+                (_, Some(ticket)) => contents.tickets.push(ticket),
+                _ => contents.garbage.push(name),
+            },
             Found::Dead if tidy => folder::remove(entries, &name),
             Found::Dead => {}
             Found::Garbage => contents.garbage.push(name),
         }
     }
     Ok(contents)
+}
+
+fn parse<T: Content>(name: &str, uid: u32, bytes: &[u8]) -> Option<Entry<T>> {
+    let content = name
+        .ends_with(T::EXTENSION)
+        .then(|| serde_json::from_slice(bytes).ok())?
+        .filter(T::is_sane)?;
+    Some(Entry { name: name.to_owned(), uid, content })
 }
 
 /// The ledger while its lock is held.
@@ -166,7 +176,7 @@ pub struct Locked<'a> {
 #[derive(Debug)]
 pub struct Lease {
     pub name: String,
-    entry: OwnedFd,
+    entry: File,
     /// A shared lock on the ledger's folder, which keeps the cleaning of `/tmp` out of it.
     pin: OwnedFd,
 }
@@ -178,16 +188,40 @@ impl Lease {
 }
 
 impl Locked<'_> {
+    pub fn path(&self) -> &Path {
+        self.ledger.path()
+    }
+
     pub fn contents(&self) -> &Contents {
         &self.contents
     }
 
     pub fn book(&mut self, booking: Booking) -> Result<Lease, LedgerError> {
-        let lease =
-            self.create("booking", &booking).map_err(|error| self.ledger.unusable(error))?;
+        let lease = self.create(&booking).map_err(|error| self.ledger.unusable(error))?;
         let uid = rustix::process::geteuid().as_raw();
         self.contents.bookings.push(Entry { name: lease.name.clone(), uid, content: booking });
         Ok(lease)
+    }
+
+    /// Posts, renews or withdraws the ticket that `held` keeps alive.
+    pub fn set_ticket(
+        &self,
+        held: &mut Option<Lease>,
+        ticket: Option<&Ticket>,
+    ) -> Result<(), LedgerError> {
+        let posted = held
+            .take()
+            .filter(|lease| self.contents.tickets.iter().any(|entry| entry.name == lease.name));
+        match (posted, ticket) {
+            (Some(lease), Some(ticket)) => write(&held.insert(lease).entry, ticket),
+            (None, Some(ticket)) => self.create(ticket).map(|lease| *held = Some(lease)),
+            (Some(lease), None) => {
+                folder::remove(&self.entries, &lease.name);
+                Ok(())
+            }
+            (None, None) => Ok(()),
+        }
+        .map_err(|error| self.ledger.unusable(error))
     }
 
     /// Changes one of this user's bookings. One that has ended is left alone.
@@ -211,12 +245,12 @@ impl Locked<'_> {
         Ok(())
     }
 
-    fn create(&self, extension: &str, content: &impl Serialize) -> io::Result<Lease> {
-        let (name, file) = folder::create_locked(&self.entries, extension)?;
+    fn create<T: Content>(&self, content: &T) -> io::Result<Lease> {
+        let (name, file) = folder::create_locked(&self.entries, T::EXTENSION)?;
         write(&file, content)?;
         let pin = self.root.try_clone()?;
         folder::try_lock(&pin, FlockOperation::NonBlockingLockShared)?;
-        Ok(Lease { name, entry: file.into(), pin })
+        Ok(Lease { name, entry: file, pin })
     }
 }
 

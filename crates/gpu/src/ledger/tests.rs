@@ -10,7 +10,7 @@ fn ledger() -> (tempfile::TempDir, Ledger) {
 }
 
 fn booking(mib: u64) -> Booking {
-    let claims = vec![Claim { uuid: "GPU-a".into(), mib, unlisted_mib: 0 }];
+    let claims = vec![Claim { uuid: "GPU-a".into(), mib, ..Claim::default() }];
     Booking { claims, ..Booking::default() }
 }
 

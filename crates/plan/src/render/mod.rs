@@ -5,11 +5,11 @@ mod script;
 mod style;
 
 use self::scope::Scope;
-use crate::placeholder;
 use crate::problem::Problem;
 use crate::recipe::{Command, Style};
 use crate::run::Run;
 use crate::value::{Params, Value};
+use crate::{placeholder, shell};
 
 /// What is only known once an attempt is about to start.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,16 @@ impl Run {
             Command::Words(words) => {
                 let mut argv = Vec::with_capacity(words.len() + appended.len());
                 for word in words {
-                    argv.extend(style::words(&scope.resolve(word)?));
+                    match word {
+                        // A placeholder alone after `sh -c` is meant to be the script.
+                        Value::Template(script)
+                            if shell::wants_script(&argv)
+                                && placeholder::alone(script).is_none() =>
+                        {
+                            argv.push(script::fill(script, &[], &mut scope)?);
+                        }
+                        _ => argv.extend(style::words(&scope.resolve(word)?)),
+                    }
                 }
                 argv.extend(appended);
                 argv
@@ -102,6 +111,13 @@ impl Run {
             return Err(Problem::new("the command is empty", "name a program"));
         }
         Ok(())
+    }
+
+    /// The first word that follows the command, if any does.
+    pub(crate) fn first_appended(&self, setting: &Setting) -> Option<String> {
+        let mut scope = Scope::new(self, setting);
+        let params = scope.params().ok()?;
+        self.appended(&params, &mut scope).ok()?.into_iter().next()
     }
 
     pub(crate) fn fill(&self, template: &str, setting: &Setting) -> Result<String, Problem> {

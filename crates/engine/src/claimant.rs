@@ -1,0 +1,146 @@
+//! Asking for cards under the ledger's lock: what a launcher and `exec` share.
+
+use std::time::Duration;
+
+use stoker_gpu::process::Process;
+use stoker_gpu::{Booking, Claim, Lease, Locked, Room, Ticket, host};
+use stoker_plan::Problem;
+use stoker_schedule::{Decision, Demand, Limits, Rebooking, Scene, Scheduler, Start};
+use stoker_store::{PlacedCard, Placement};
+
+use crate::Result;
+
+/// A queue, the cards that it may use, and its place in the line for them.
+pub struct Claimant {
+    pub scheduler: Scheduler,
+    allowed: Vec<String>,
+    ticket: Option<Lease>,
+    waiting_since: Option<Duration>,
+}
+
+/// Cards and ports that are now booked for one attempt. The default is none of either.
+#[derive(Default)]
+pub struct Booked {
+    pub placement: Placement,
+    /// Its `CUDA_VISIBLE_DEVICES`.
+    pub mask: String,
+    /// The first is its `MASTER_PORT`.
+    pub ports: Vec<u16>,
+    pub lease: Option<Lease>,
+}
+
+impl Claimant {
+    /// `allowed` holds UUIDs.
+    pub fn new(allowed: Vec<String>) -> Self {
+        Self { scheduler: Scheduler::default(), allowed, ticket: None, waiting_since: None }
+    }
+
+    pub fn may_use(&self, room: &Room) -> bool {
+        self.allowed.contains(&room.card.uuid)
+    }
+
+    /// What could start now. Without the ledger, that is CPU runs only.
+    pub fn decide(&self, ledger: Option<&Locked>, rooms: &[Room], limits: Limits) -> Decision {
+        let (now, own) = (host::uptime(), self.ticket.as_ref().map(|lease| &lease.name));
+        let others = ledger
+            .iter()
+            .flat_map(|ledger| &ledger.contents().tickets)
+            .filter(|entry| Some(&entry.name) != own);
+        let mut tickets: Vec<Ticket> = others
+            .map(|entry| entry.content.clone())
+            .filter(|ticket| ticket.is_fresh(now))
+            .collect();
+        tickets.sort_by_key(|ticket| ticket.since);
+        let allowed: Vec<usize> =
+            (0..rooms.len()).filter(|&room| self.may_use(&rooms[room])).collect();
+        self.scheduler.decide(&Scene {
+            rooms,
+            allowed: &allowed,
+            older_tickets: tickets.partition_point(|ticket| {
+                ticket.since < self.waiting_since.unwrap_or(Duration::MAX)
+            }),
+            tickets: &tickets,
+            ram_mib: ledger.and_then(|_| host::spare_ram_mib()).unwrap_or(u64::MAX),
+            limits,
+        })
+    }
+
+    /// Makes all of a decision known to the ledger but its starts, which are [booked](book) next.
+    pub fn announce(
+        &mut self,
+        ledger: &mut Locked,
+        rooms: &[Room],
+        decision: &Decision,
+    ) -> Result<()> {
+        for Rebooking { booking, grants, alone, load } in &decision.rebookings {
+            ledger.amend(booking, |booking| {
+                (booking.alone, booking.load) = (*alone, *load);
+                for claim in &mut booking.claims {
+                    let grant =
+                        grants.iter().find(|grant| rooms[grant.room].card.uuid == claim.uuid);
+                    claim.mib = grant.map_or(claim.mib, |grant| grant.mib);
+                }
+            })?;
+        }
+        let renewed = host::uptime();
+        self.waiting_since = decision.ticket.map(|_| self.waiting_since.unwrap_or(renewed));
+        let ticket = decision.ticket.zip(self.waiting_since).map(
+            |(Demand { cards, mib, least_mib, alone, load }, since)| Ticket {
+                since,
+                renewed,
+                cards,
+                uuids: self.allowed.clone(),
+                mib,
+                least_mib,
+                alone,
+                load,
+            },
+        );
+        Ok(ledger.set_ticket(&mut self.ticket, ticket.as_ref())?)
+    }
+
+    /// Gives up its place in the line.
+    pub fn withdraw(&mut self) {
+        (self.ticket, self.waiting_since) = (None, None);
+    }
+}
+
+/// Books what the scheduler granted, and `ports` ports, for the descendants of `holder`.
+pub fn book(
+    ledger: &mut Locked,
+    rooms: &[Room],
+    start: &Start,
+    ports: usize,
+    holder: Process,
+) -> Result<Booked> {
+    let ports = ledger.contents().free_ports(ports).ok_or_else(|| {
+        Problem::new(
+            format!("{ports} free ports cannot be found"),
+            "end some runs, or use fewer ranks",
+        )
+    })?;
+    let (mut claims, mut cards, mut mask) = (Vec::new(), Vec::new(), Vec::new());
+    for grant in &start.grants {
+        let Room { ref card, unlisted_mib, stranger_load, .. } = rooms[grant.room];
+        claims.push(Claim { uuid: card.uuid.clone(), mib: grant.mib, unlisted_mib, stranger_load });
+        mask.push(card.mask_entry());
+        cards.push(PlacedCard {
+            index: card.index,
+            label: card.label(),
+            uuid: card.uuid.clone(),
+            name: card.name.clone(),
+            booked_mib: grant.mib,
+        });
+    }
+    let basis = (!cards.is_empty()).then(|| start.basis.clone());
+    let lease = ledger.book(Booking {
+        holder,
+        claims,
+        alone: start.alone,
+        load: start.load,
+        ports: ports.clone(),
+    })?;
+    let booking = Some((ledger.path().to_owned(), lease.name.clone()));
+    let placement = Placement { cards, basis, port: ports.first().copied(), booking };
+    Ok(Booked { placement, mask: mask.join(","), ports, lease: Some(lease) })
+}

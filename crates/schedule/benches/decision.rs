@@ -1,0 +1,61 @@
+//! The time of one decision over 100,000 queued runs.
+
+#![expect(clippy::print_stdout)]
+
+#[path = "../tests/it/world/model.rs"]
+#[expect(dead_code)]
+mod model;
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use model::{Job, card};
+use stoker_gpu::Room;
+use stoker_schedule::{Ending, Limits, Scene, Scheduler, Usage};
+
+const QUEUED: usize = 100_000;
+const FINISHED: usize = 2000;
+const ROUNDS: usize = 101;
+
+fn main() {
+    let rooms: Vec<Room> = (0..8).map(|index| Room::new(card(index, 81_920, &[]), &[])).collect();
+    let allowed: Vec<usize> = (0..rooms.len()).collect();
+    let scene = Scene {
+        rooms: &rooms,
+        allowed: &allowed,
+        tickets: &[],
+        older_tickets: 0,
+        ram_mib: u64::MAX,
+        limits: Limits::NONE,
+    };
+    for shapes in [1, 100, QUEUED + FINISHED] {
+        let mut scheduler = Scheduler::default();
+        for number in 0..QUEUED + FINISHED {
+            let width = number * 7919 % shapes;
+            let job = Job::new(number, "train", &format!("width={width} lr={number} act=relu"), 0);
+            if number < FINISHED {
+                let usage = Usage {
+                    peak_mib: Some(3000 + width as u64 % 5000),
+                    complete: true,
+                    ..Usage::default()
+                };
+                scheduler.recall(&job.run, usage, Ending::Succeeded);
+            } else {
+                scheduler.enqueue(number, &job.run, job.ask);
+            }
+        }
+        let time = |_| {
+            let began = Instant::now();
+            black_box(scheduler.decide(black_box(&scene)));
+            began.elapsed()
+        };
+        let mut times: Vec<_> = (0..ROUNDS).map(time).collect();
+        times.sort();
+        let starts = scheduler.decide(&scene).starts.len();
+        println!(
+            "{QUEUED} queued runs of {:6} shapes: median {:.2?} to start {starts}",
+            shapes.min(QUEUED),
+            times[ROUNDS / 2]
+        );
+    }
+}

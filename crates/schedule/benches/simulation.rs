@@ -1,0 +1,138 @@
+//! The packing policy on hour-long runs with late growth, mixed cards and strangers.
+
+#![expect(clippy::print_stdout)]
+
+#[path = "../tests/it/world/mod.rs"]
+mod world;
+
+use fastrand::Rng;
+use world::World;
+use world::model::{CONTEXT_MIB, Job, Stranger};
+
+const SEEDS: u64 = 20;
+const HOUR: f64 = 3600.0;
+const CARDS: [u64; 6] = [24_576, 24_576, 24_576, 24_576, 49_152, 49_152];
+
+fn between(random: &mut Rng, low: f64, high: f64) -> f64 {
+    low + (high - low) * random.f64()
+}
+
+/// Two models, three batch sizes, four rates and five seeds. `growth` bounds what the first
+/// evaluation, 5 to 25 minutes in, multiplies memory by.
+fn jobs(random: &mut Rng, growth: (f64, f64)) -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for (model, weights_mib, mib_an_item) in [("base", 1500.0, 60.0), ("large", 4000.0, 130.0)] {
+        for batch in [8.0, 16.0, 32.0] {
+            let (plateau, growth) =
+                (weights_mib + mib_an_item * batch, between(random, growth.0, growth.1));
+            let (startup, grows_at) =
+                (between(random, 60.0, 300.0), between(random, 300.0, 1500.0));
+            for point in 0..20 {
+                let params =
+                    format!("model={model} batch={batch} lr={} seed={}", point / 5, point % 5);
+                let peak_mib = (plateau * growth * between(random, 0.98, 1.02)) as u64;
+                let job = Job::new(jobs.len(), "train", &params, peak_mib);
+                let (work, load) = (between(random, 0.8, 1.4) * HOUR, (plateau / 150.0) as u32);
+                jobs.push(Job {
+                    startup,
+                    work,
+                    load,
+                    plateau_mib: (plateau as u64).min(peak_mib),
+                    grows_at,
+                    ..job
+                });
+            }
+        }
+    }
+    jobs
+}
+
+/// On two of the cards, each stays for half an hour to two hours, and as long goes by without one.
+fn strangers(random: &mut Rng) -> Vec<Stranger> {
+    let mut strangers = Vec::new();
+    for card in [0, 4] {
+        let mut from = 0.0;
+        while from < 48.0 * HOUR {
+            let until = from + between(random, 0.5, 2.0) * HOUR;
+            strangers.push(Stranger {
+                card,
+                mib: random.u64(2000..14_000),
+                load: random.u32(..2) * 50,
+                from,
+                until,
+            });
+            from = until + between(random, 0.5, 2.0) * HOUR;
+        }
+    }
+    strangers
+}
+
+/// When the cards have first offered all the memory and all the time that the jobs take. It counts
+/// strangers as taking only their share, although they cannot make a run leave.
+fn lower_bound(jobs: &[Job], strangers: &[Stranger]) -> f64 {
+    let memory = |job: &Job| {
+        CONTEXT_MIB as f64 * job.startup
+            + job.plateau_mib as f64 * job.grows_at
+            + job.peak_mib as f64 * (job.work - job.grows_at)
+    };
+    let memory: f64 = jobs.iter().map(memory).sum();
+    let compute: f64 = jobs.iter().map(|job| f64::from(job.load) * job.work).sum();
+    let is_enough = |time: f64| {
+        let taken = |rate: fn(&Stranger) -> f64| -> f64 {
+            strangers
+                .iter()
+                .map(|stranger| {
+                    rate(stranger) * (stranger.until.min(time) - stranger.from).max(0.0)
+                })
+                .sum()
+        };
+        CARDS.iter().sum::<u64>() as f64 * time - taken(|stranger| stranger.mib as f64) >= memory
+            && 100.0 * CARDS.len() as f64 * time - taken(|stranger| stranger.load.into()) >= compute
+    };
+    (1..)
+        .map(|minutes| f64::from(minutes) * 60.0)
+        .find(|&time| is_enough(time))
+        .unwrap_or(f64::INFINITY)
+}
+
+fn main() {
+    type Tell = fn(&mut Job);
+    let tellings: [(&str, Tell); 3] = [
+        ("told nothing", |_| {}),
+        ("true peaks declared", |job| {
+            job.ask.declared_mib = Some(job.peak_mib.next_multiple_of(256))
+        }),
+        ("one run a card", |job| job.ask.exclusive = true),
+    ];
+    println!(
+        "120 runs on 6 cards, {SEEDS} seeds; time over the lower bound, and out-of-memory retries"
+    );
+    for (scenario, growth, has_strangers) in [
+        ("no growth", (1.0, 1.0), false),
+        ("growth of 1.1x to 1.6x", (1.1, 1.6), false),
+        ("that, and strangers", (1.1, 1.6), true),
+        ("growth of 2x to 2.8x, strangers", (2.0, 2.8), true),
+    ] {
+        for (telling, tell) in tellings {
+            let (mut ratios, mut retries) = (Vec::new(), 0);
+            for seed in 0..SEEDS {
+                let mut random = Rng::with_seed(seed);
+                let mut world = World::new(&CARDS, jobs(&mut random, growth));
+                world.jobs.iter_mut().for_each(tell);
+                world.strangers = if has_strangers { strangers(&mut random) } else { Vec::new() };
+                let world = world.run();
+                assert_eq!(world.history.succeeded.len(), world.jobs.len());
+                ratios.push(world.now / lower_bound(&world.jobs, &world.strangers));
+                retries += world.history.out_of_memory;
+            }
+            let (mean, worst) = (
+                ratios.iter().sum::<f64>() / SEEDS as f64,
+                ratios.iter().copied().fold(0.0, f64::max),
+            );
+            let retries = retries as f64 / SEEDS as f64;
+            println!(
+                "{scenario:32} {telling:20} mean {mean:.2}x  worst {worst:.2}x  {retries:.1} retries"
+            );
+        }
+    }
+}

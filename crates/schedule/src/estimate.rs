@@ -1,0 +1,211 @@
+//! From measurements to the size of a booking.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use crate::demand::{Ask, Basis, Demand};
+use crate::knowledge::{Ending, Family, Knowledge, Measurement};
+use crate::profile::{Profile, Trait};
+
+/// Allocators grow in blocks, and driver versions differ by about this much.
+const LEAST_MARGIN_MIB: u64 = 256;
+/// A run that has computed this long at one size is booked at twice that size.
+const DOUBLE_AT: Duration = Duration::from_secs(120);
+/// Small runs grow by more than their size, so their growth is reckoned from this.
+const LEAST_GROWTH_BASE_MIB: u64 = 1024;
+/// With this many shapes measured, the next is unlikely to be much larger than all of them.
+const MANY_SHAPES: usize = 8;
+/// Until a run has been measured: an interpreter with a framework loaded.
+const ASSUMED_RAM_MIB: u64 = 512;
+const RUNS_NAMED: usize = 2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Estimate {
+    pub demand: Demand,
+    pub basis: Basis,
+    pub ram_mib: u64,
+    /// A run of its shape is running, so more will soon be known.
+    pub is_probed: bool,
+}
+
+struct Learned {
+    mib: u64,
+    peak_mib: u64,
+    basis: Basis,
+}
+
+pub fn estimate(knowledge: &Knowledge, profile: &Profile, ask: &Ask) -> Estimate {
+    let family = knowledge.family(profile).filter(|_| ask.cards > 0);
+    let alike = family.and_then(|family| family.shapes.get(&family.shape(profile)));
+    let alike: Vec<&Measurement> = alike.into_iter().flatten().collect();
+    let learned = match ask.declared_mib {
+        Some(declared) => outgrown(&alike, declared),
+        None => from_finished(&alike).or_else(|| {
+            let by_neighbours = family.and_then(|family| from_neighbours(family, profile, &alike));
+            by_neighbours.into_iter().chain(from_running(&alike)).min_by_key(|learned| learned.mib)
+        }),
+    };
+    let seen_mib =
+        alike.iter().filter_map(|measurement| measurement.usage.peak_mib).max().unwrap_or(0);
+    let (mut mib, mut least_mib, mut basis) = match (learned, ask.declared_mib) {
+        (Some(Learned { mib, peak_mib, basis }), _) => (Some(mib), peak_mib, basis),
+        (None, Some(declared)) => (Some(declared), declared, Basis::Declared),
+        (None, None) => (None, seen_mib, Basis::Unknown),
+    };
+    if let Some(more) = ask.more_room {
+        (mib, least_mib, basis) = (
+            more.mib.map(|more| more.max(mib.unwrap_or(0))),
+            least_mib.max(more.least_mib),
+            Basis::Retry,
+        );
+    }
+    let loads = alike.iter().filter_map(|measurement| measurement.usage.load);
+    let ram_mib = alike.iter().filter_map(|measurement| measurement.usage.ram_mib).max();
+    let has_finished =
+        alike.iter().any(|measurement| measurement.ending == Some(Ending::Succeeded));
+    Estimate {
+        demand: Demand {
+            cards: ask.cards,
+            mib,
+            least_mib,
+            alone: ask.exclusive || ask.more_room.is_some_and(|more| more.mib.is_none()),
+            load: loads.clone().sum::<u32>().checked_div(loads.count() as u32),
+        },
+        basis,
+        ram_mib: ram_mib.map_or(0, |mib| mib + mib / 10).max(if has_finished {
+            0
+        } else {
+            ASSUMED_RAM_MIB
+        }),
+        is_probed: alike.iter().any(|measurement| measurement.ending.is_none()),
+    }
+}
+
+/// The highest peak among `measurements`, plus the margin that `margin` gives for it.
+fn learned(
+    measurements: &[&Measurement],
+    provisional: bool,
+    margin: impl FnOnce(u64) -> u64,
+) -> Option<Learned> {
+    let mut peaks: Vec<_> = measurements
+        .iter()
+        .filter_map(|measured| Some((measured.usage.peak_mib?, measured)))
+        .collect();
+    peaks.sort_by_key(|(peak, measured)| {
+        (Reverse(*peak), measured.final_mib().is_none(), measured.id)
+    });
+    peaks.dedup_by_key(|(_, measured)| measured.id);
+    let peak_mib = peaks.first()?.0;
+    let from = peaks.iter().take(RUNS_NAMED).map(|(_, measured)| measured.id).collect();
+    let basis = Basis::Learned { peak_mib, from, runs: peaks.len(), provisional };
+    Some(Learned { mib: peak_mib + margin(peak_mib).max(LEAST_MARGIN_MIB), peak_mib, basis })
+}
+
+fn has_run_out(alike: &[&Measurement]) -> bool {
+    alike.iter().any(|measurement| measurement.ending == Some(Ending::OutOfMemory))
+}
+
+/// The margin narrows as finished runs agree, and widens if they scatter or any has run out.
+fn from_finished(alike: &[&Measurement]) -> Option<Learned> {
+    let finals = alike.iter().filter_map(|measurement| measurement.final_mib());
+    let (count, lowest) = (finals.clone().count(), finals.min()?);
+    learned(alike, false, |peak| match count {
+        _ if has_run_out(alike) => peak / 4,
+        ..3 => peak / 10,
+        _ => ((peak - lowest) / 2).clamp(peak / 20, peak / 4),
+    })
+}
+
+/// A first plateau is not a peak. The room left for growth falls with the fourth root of the time
+/// that a run has computed at its size: 3.3 times the size after a second, once after two minutes,
+/// 0.43 after an hour, 0.19 after a day. Waiting at a bare context earns no trust at all.
+fn from_running(alike: &[&Measurement]) -> Option<Learned> {
+    let highest = alike.iter().filter_map(|measurement| measurement.usage.peak_mib).max()?;
+    let near_highest = alike
+        .iter()
+        .filter(|measurement| measurement.usage.peak_mib >= Some(highest - highest / 5));
+    let steady = near_highest
+        .map(|measurement| measurement.usage.steady)
+        .max()
+        .filter(|steady| !steady.is_zero())?;
+    let growth =
+        DOUBLE_AT.div_duration_f64(steady).powf(0.25) * if has_run_out(alike) { 2.0 } else { 1.0 };
+    learned(alike, true, |peak| (peak.max(LEAST_GROWTH_BASE_MIB) as f64 * growth) as u64)
+}
+
+/// A declared size stands, until a run that declared the same is seen to need more.
+fn outgrown(alike: &[&Measurement], declared: u64) -> Option<Learned> {
+    let same =
+        alike.iter().filter(|measurement| measurement.profile.declared_mib == Some(declared));
+    let larger: Vec<_> =
+        same.filter(|measurement| measurement.usage.peak_mib > Some(declared)).copied().collect();
+    learned(&larger, larger.iter().all(|measurement| measurement.final_mib().is_none()), |peak| {
+        peak / 10
+    })
+}
+
+/// A shape that has not finished yet, from those that have. It never extrapolates.
+fn from_neighbours(family: &Family, profile: &Profile, alike: &[&Measurement]) -> Option<Learned> {
+    let highest = |shape| {
+        <[Measurement]>::iter(shape)
+            .filter(|measured| measured.final_mib().is_some())
+            .max_by_key(|measured| measured.usage.peak_mib)
+    };
+    let finished: Vec<&Measurement> =
+        family.shapes.values().filter_map(|shape| highest(shape)).collect();
+    let traits: Vec<&Trait> = profile.traits.iter().filter(|own| family.matters(own)).collect();
+    let has_same_keys = |other: &&Measurement| {
+        other.profile.traits.iter().filter(|theirs| family.matters(theirs)).count() == traits.len()
+    };
+    let finished: Vec<&Measurement> = finished.into_iter().filter(has_same_keys).collect();
+    let mut sources = between_two(&traits, &finished).or_else(|| among_many(&traits, &finished))?;
+    sources.extend(alike);
+    learned(&sources, false, |peak| peak / if has_run_out(alike) { 2 } else { 4 })
+}
+
+fn number(measurement: &Measurement, key: &str) -> Option<f64> {
+    measurement.profile.get(key)?.number
+}
+
+/// The two nearest shapes that lie either side of it in one number, and equal it otherwise.
+fn between_two<'a>(
+    traits: &[&Trait],
+    finished: &[&'a Measurement],
+) -> Option<Vec<&'a Measurement>> {
+    traits.iter().find_map(|varied| {
+        let own = varied.number?;
+        let equals_otherwise = |other: &&&Measurement| {
+            traits
+                .iter()
+                .all(|own| own.key == varied.key || other.profile.get(&own.key) == Some(own))
+        };
+        let line = finished
+            .iter()
+            .filter(equals_otherwise)
+            .filter_map(|other| Some((number(other, &varied.key)?, *other)));
+        let below =
+            line.clone().filter(|(theirs, _)| *theirs < own).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let above = line.filter(|(theirs, _)| *theirs > own).min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(vec![below.1, above.1])
+    })
+}
+
+/// In a random search every run is a new shape. Many shapes cover one whose numbers all lie within
+/// theirs, if one of them is at least as large in every parameter whose name suggests a size.
+fn among_many<'a>(traits: &[&Trait], finished: &[&'a Measurement]) -> Option<Vec<&'a Measurement>> {
+    let sizes = || traits.iter().filter(|own| own.suggests_size);
+    let has_same_words = |other: &&Measurement| {
+        sizes().all(|own| own.number.is_some() || other.profile.get(&own.key) == Some(own))
+    };
+    let kin: Vec<&Measurement> = finished.iter().copied().filter(has_same_words).collect();
+    let is_within = |own: &&Trait| {
+        let theirs = || kin.iter().filter_map(|other| number(other, &own.key));
+        own.number.is_none_or(|own| {
+            theirs().any(|theirs| theirs <= own) && theirs().any(|theirs| theirs >= own)
+        })
+    };
+    let is_as_large =
+        |other: &&Measurement| sizes().all(|own| number(other, &own.key) >= own.number);
+    (kin.len() >= MANY_SHAPES && traits.iter().all(is_within) && kin.iter().any(is_as_large))
+        .then_some(kin)
+}

@@ -1,0 +1,167 @@
+//! Measuring one attempt from samples of its cards.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stoker_gpu::{Room, Share};
+
+use crate::slot::{self, BUSY_LOAD, SATURATED_LOAD};
+
+/// A process that holds no more than this may have made a CUDA context and nothing else.
+const BARE_CONTEXT_MIB: u64 = 1024;
+
+/// What an attempt was seen to use. Stored: new fields need a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// On the fullest of its cards. Never zero.
+    pub peak_mib: Option<u64>,
+    /// How long it has computed without its peak growing much.
+    pub steady: Duration,
+    /// Its mean share of a card's time, in percent.
+    pub load: Option<u32>,
+    pub ram_mib: Option<u64>,
+    /// It was sampled from its start to its end, so its peak is its true one.
+    pub complete: bool,
+    pub seat: Seat,
+}
+
+impl Usage {
+    /// What can still be said of an attempt that went on while nobody was sampling it.
+    pub fn unwatched(self) -> Self {
+        Self { complete: false, seat: Seat { shared: true, ..self.seat }, ..self }
+    }
+}
+
+/// The worst conditions that an attempt had on its cards.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Seat {
+    pub booked_mib: u64,
+    /// What strangers left of the card.
+    pub room_mib: u64,
+    /// Another booking was there.
+    pub shared: bool,
+    /// The cards were nearly empty, and the machine has none much larger.
+    pub is_best: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Gauge {
+    pub usage: Usage,
+    pub booking: String,
+    /// What strangers held of each card before the attempt. Unknown for an adopted one.
+    strangers_before: Vec<(String, u64)>,
+    /// The peak from which `steady` counts.
+    plateau_mib: u64,
+    /// The integral of its load over time, and that time, in seconds.
+    load: (f64, f64),
+    sampled_at: Option<Duration>,
+    pub ram_now_mib: u64,
+}
+
+impl Gauge {
+    pub fn new(booking: String, usage: Usage, rooms_before: &[&Room]) -> Self {
+        Self {
+            plateau_mib: usage.peak_mib.unwrap_or(0),
+            usage,
+            booking,
+            strangers_before: rooms_before
+                .iter()
+                .map(|room| (room.card.uuid.clone(), room.strangers_mib))
+                .collect(),
+            load: (0.0, 0.0),
+            sampled_at: None,
+            ram_now_mib: 0,
+        }
+    }
+
+    /// The attempt's cards among `rooms`, each with its position and the attempt's share of it.
+    pub fn seats<'a>(
+        &self,
+        rooms: &'a [Room],
+    ) -> impl Iterator<Item = (usize, &'a Room, &'a Share)> {
+        rooms.iter().enumerate().filter_map(|(index, room)| {
+            Some((index, room, room.shares.iter().find(|share| share.name == self.booking)?))
+        })
+    }
+
+    pub fn is_on(&self, room: &Room) -> bool {
+        self.strangers_before.iter().any(|(uuid, _)| *uuid == room.card.uuid)
+    }
+
+    pub fn note_strangers(&mut self, rooms: &[Room]) {
+        for room in rooms.iter().filter(|room| self.is_on(room)).collect::<Vec<_>>() {
+            let seat = &mut self.usage.seat;
+            seat.room_mib = seat.room_mib.min(room.potential_mib());
+            seat.is_best &= slot::is_nearly_empty(room);
+        }
+    }
+
+    /// `is_alike` tells the bookings whose runs should load a card as this one does.
+    pub fn sample(&mut self, rooms: &[Room], now: Duration, is_alike: impl Fn(&Share) -> bool) {
+        let elapsed = self
+            .sampled_at
+            .replace(now)
+            .map_or(Duration::ZERO, |before| now.saturating_sub(before));
+        let (mut used_mib, mut is_computing, mut loads) = (0, false, Vec::new());
+        for (_, room, share) in self.seats(rooms).collect::<Vec<_>>() {
+            self.usage.seat.shared |= room.shares.len() > 1;
+            let Some(own_mib) =
+                share.used_mib.or_else(|| self.inferred_mib(room)).filter(|&mib| mib > 0)
+            else {
+                continue;
+            };
+            let own_load = own_load(room, &is_alike);
+            let may_compute = room.card.utilization != Some(0) && own_mib > BARE_CONTEXT_MIB;
+            is_computing |= own_load.map_or(may_compute, |load| load > 0.0);
+            used_mib = used_mib.max(own_mib);
+            loads.extend(own_load);
+        }
+        // Elsewhere the run's own growth would pass for a stranger's.
+        if self.seats(rooms).all(|(_, room, _)| room.lists_processes()) {
+            self.note_strangers(rooms);
+        }
+        self.usage.peak_mib = self.usage.peak_mib.max(Some(used_mib).filter(|&mib| mib > 0));
+        if used_mib > self.plateau_mib + self.plateau_mib / 4 {
+            (self.plateau_mib, self.usage.steady) = (used_mib, Duration::ZERO);
+        } else if is_computing {
+            self.usage.steady += elapsed;
+        }
+        // From its first kernel on: the minutes of loading data before say nothing of its load.
+        if let Some(load) =
+            loads.into_iter().reduce(f64::max).filter(|&load| load > 0.0 || self.load.1 > 0.0)
+        {
+            self.load =
+                (self.load.0 + load * elapsed.as_secs_f64(), self.load.1 + elapsed.as_secs_f64());
+            self.usage.load = (self.load.1 > 0.0)
+                .then(|| (self.load.0 / self.load.1).round() as u32)
+                .or(self.usage.load);
+        }
+    }
+
+    /// Where the driver does not say who holds what, a run that has the card to itself holds all
+    /// that was not there before it. Once it has company, nothing more can be told.
+    fn inferred_mib(&mut self, room: &Room) -> Option<u64> {
+        let memory = room.card.memory.filter(|_| !room.lists_processes())?;
+        let before = self.strangers_before.iter().find(|(uuid, _)| *uuid == room.card.uuid);
+        let own_mib = before.and_then(|(_, before)| memory.used_mib.checked_sub(*before));
+        let is_untouched = memory.used_mib == 0 || own_mib == Some(0);
+        if !is_untouched && (self.usage.seat.shared || own_mib.is_none()) {
+            self.usage.complete = false;
+            return None;
+        }
+        own_mib
+    }
+}
+
+/// A card's load is one run's if that run is alone there, or among its like on a card with time
+/// to spare.
+fn own_load(room: &Room, is_alike: impl Fn(&Share) -> bool) -> Option<f64> {
+    let load = room.card.utilization.filter(|_| room.stranger_load < BUSY_LOAD)?;
+    let active =
+        room.shares.iter().filter(|share| share.used_mib.is_some() || !room.lists_processes());
+    let count = active.clone().count();
+    let is_divisible = count == 1 || load < SATURATED_LOAD && active.clone().all(is_alike);
+    is_divisible.then(|| f64::from(load) / count.max(1) as f64)
+}

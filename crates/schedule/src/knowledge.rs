@@ -1,0 +1,133 @@
+//! Measurements, sorted by the parameters that have turned out to matter.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use stoker_plan::{Key, RunId};
+
+use crate::gauge::Usage;
+use crate::profile::{Profile, Trait};
+
+/// Older measurements of a shape are forgotten, as the code that gave them may have changed.
+const KEPT: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Succeeded,
+    OutOfMemory,
+    /// It failed or was stopped, so it may not have reached its peak.
+    CutShort,
+}
+
+#[derive(Clone, Debug)]
+pub struct Measurement {
+    pub id: RunId,
+    pub profile: Arc<Profile>,
+    pub usage: Usage,
+    /// `None` while it runs.
+    pub ending: Option<Ending>,
+}
+
+impl Measurement {
+    /// Its peak, if that is known to be the run's true one rather than a lower bound.
+    pub fn final_mib(&self) -> Option<u64> {
+        self.usage
+            .peak_mib
+            .filter(|_| self.usage.complete && self.ending == Some(Ending::Succeeded))
+    }
+}
+
+/// Runs of one family that agree in every trait that matters have one shape.
+pub type Shape = u64;
+
+#[derive(Default)]
+pub struct Family {
+    /// Keys that measurements have shown to matter.
+    proven: HashSet<Key>,
+    pub shapes: HashMap<Shape, Vec<Measurement>>,
+}
+
+#[derive(Default)]
+pub struct Knowledge(HashMap<u64, Family>);
+
+impl Knowledge {
+    pub fn family(&self, profile: &Profile) -> Option<&Family> {
+        self.0.get(&profile.family)
+    }
+
+    pub fn shape(&self, profile: &Profile) -> Shape {
+        match self.family(profile) {
+            Some(family) => family.shape(profile),
+            None => Family::default().shape(profile),
+        }
+    }
+
+    /// Takes in a measurement, in place of the same attempt's last one. Tells whether it has
+    /// shown a parameter to matter, which changes the shapes.
+    pub fn observe(&mut self, measurement: Measurement) -> bool {
+        let family = self.0.entry(measurement.profile.family).or_default();
+        let alike = family.shapes.entry(family.shape(&measurement.profile)).or_default();
+        alike.retain(|other| {
+            other.id != measurement.id || other.ending.is_some() && other.usage != measurement.usage
+        });
+        let culprits = culprits(&measurement, alike);
+        alike.push(measurement);
+        if alike.iter().filter(|kept| kept.ending.is_some()).count() > KEPT {
+            alike.iter().position(|kept| kept.ending.is_some()).map(|oldest| alike.remove(oldest));
+        }
+        let has_learned = !culprits.is_empty();
+        if has_learned {
+            family.proven.extend(culprits);
+            for measurement in std::mem::take(&mut family.shapes).into_values().flatten() {
+                family
+                    .shapes
+                    .entry(family.shape(&measurement.profile))
+                    .or_default()
+                    .push(measurement);
+            }
+        }
+        has_learned
+    }
+}
+
+impl Family {
+    pub fn matters(&self, candidate: &Trait) -> bool {
+        candidate.suggests_size || self.proven.contains(&candidate.key)
+    }
+
+    pub fn shape(&self, profile: &Profile) -> Shape {
+        let mut hasher = DefaultHasher::new();
+        profile.family.hash(&mut hasher);
+        for Trait { key, value, .. } in profile.traits.iter().filter(|own| self.matters(own)) {
+            (key, value).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}
+
+/// When a run's peak lies outside those of finished runs of its supposed shape, the keys to blame:
+/// those in which the most similar of them differs. If that is none, memory just varies.
+fn culprits(new: &Measurement, alike: &[Measurement]) -> Vec<Key> {
+    let outgrows = |larger: &Measurement, finished: &Measurement| {
+        larger
+            .usage
+            .peak_mib
+            .zip(finished.final_mib())
+            .is_some_and(|(larger, known)| larger > known + (known / 10).max(256))
+    };
+    let disagrees = |other: &&Measurement| {
+        let twins = || {
+            alike.iter().filter(|twin| {
+                twin.profile.traits == other.profile.traits && twin.final_mib().is_some()
+            })
+        };
+        outgrows(new, other) && twins().all(|twin| outgrows(new, twin))
+            || outgrows(other, new) && twins().all(|twin| outgrows(twin, new))
+    };
+    let differences = alike
+        .iter()
+        .filter(disagrees)
+        .map(|other| new.profile.differences(&other.profile).cloned().collect::<Vec<_>>());
+    differences.min_by_key(Vec::len).unwrap_or_default()
+}

@@ -1,0 +1,159 @@
+//! What about a run could decide its memory.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use stoker_plan::{Key, Run, Value};
+
+/// Words in a parameter's name that suggest it changes memory.
+const SIZE_WORDS: &str = "accum accumulation amp arch architecture attention backbone batch batchsize \
+    beam beams bf16 bits block blocks bs bsz channels checkpointing config context crop data dataset \
+    decoder depth dim dims dtype embd embed embedding encoder experts fp16 frames head heads hidden \
+    layer layers len length mem memory mib model net network optim optimizer patch precision \
+    proposals quant quantization rank res resolution seq size sizes tokens vocab width";
+
+/// Words that say it does not, whatever else is in the name, as in `encoder_lr`.
+const HARMLESS_WORDS: &str = "beta beta1 beta2 betas clip decay drop dropout epoch epochs eps epsilon \
+    gamma learning log lr momentum out output patience save seed smoothing step temperature \
+    threshold warmup wd";
+
+/// Runs of one family differ only in their traits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    pub family: u64,
+    pub declared_mib: Option<u64>,
+    /// Sorted by key. Parameters known to be harmless are left out.
+    pub traits: Vec<Trait>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trait {
+    pub key: Key,
+    /// A hash of the value.
+    pub value: u64,
+    pub number: Option<f64>,
+    pub suggests_size: bool,
+}
+
+impl Profile {
+    pub fn of(run: &Run) -> Self {
+        let recipe = &run.recipe;
+        let mut family = DefaultHasher::new();
+        (recipe.command.words(), &recipe.cwd, recipe.ranks, recipe.cards(true).max(1))
+            .hash(&mut family);
+        let mut traits = Vec::new();
+        match run.shell_line() {
+            Some(line) => split_line(line, &mut traits).hash(&mut family),
+            None => run.params.iter().for_each(|(key, value)| add_trait(key, value, &mut traits)),
+        }
+        recipe.env.iter().for_each(|(name, value)| add_trait(name, value, &mut traits));
+        traits.sort_by(|a, b| a.key.cmp(&b.key));
+        Self { family: family.finish(), declared_mib: recipe.memory_mib, traits }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Trait> {
+        self.traits.iter().find(|own| *own.key == *key)
+    }
+
+    /// The keys in which two profiles differ.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Key> {
+        let changed = self.traits.iter().filter(|own| other.get(&own.key) != Some(own));
+        let added = other.traits.iter().filter(|theirs| self.get(&theirs.key).is_none());
+        changed.chain(added).map(|differing| &differing.key)
+    }
+}
+
+fn add_trait(key: &Key, value: &Value, traits: &mut Vec<Trait>) {
+    if let Value::Map(entries) = value {
+        return entries
+            .iter()
+            .for_each(|(inner, value)| add_trait(&format!("{key}.{inner}").into(), value, traits));
+    }
+    let words = words(key);
+    let has = |list: &str| {
+        list.split_ascii_whitespace().any(|known| words.iter().any(|word| word == known))
+    };
+    if !has(HARMLESS_WORDS) {
+        let mut hasher = DefaultHasher::new();
+        value.canonical().hash(&mut hasher);
+        traits.push(Trait {
+            key: key.clone(),
+            value: hasher.finish(),
+            number: value.as_f64(),
+            suggests_size: has(SIZE_WORDS),
+        });
+    }
+}
+
+/// `model.hiddenSize` is `model`, `hidden` and `size`.
+fn words(key: &str) -> Vec<String> {
+    let mut words = vec![String::new()];
+    let mut after_lower = false;
+    for c in key.chars() {
+        if !c.is_alphanumeric() || after_lower && c.is_uppercase() {
+            words.push(String::new());
+        }
+        if let Some(word) = words.last_mut().filter(|_| c.is_alphanumeric()) {
+            word.extend(c.to_lowercase());
+        }
+        after_lower = c.is_lowercase();
+    }
+    words
+}
+
+/// Reads a command list's line as if its options were parameters, and returns its other words.
+fn split_line(line: &str, traits: &mut Vec<Trait>) -> Vec<String> {
+    let is_flag = |word: &String| word.starts_with('-') && word.parse::<f64>().is_err();
+    let (mut words, mut rest) = (stoker_plan::rough_words(line).into_iter().peekable(), Vec::new());
+    while let Some(word) = words.next() {
+        if word.contains('>') {
+            words.next_if(|_| word.ends_with('>'));
+        } else if let Some((key, value)) = word.split_once('=') {
+            add_trait(&key.into(), &Value::literal(value), traits);
+        } else if word.starts_with("--") {
+            let value = words.next_if(|next| {
+                !is_flag(next) && !next.ends_with(".py") && !next.contains(['>', '='])
+            });
+            add_trait(
+                &word.into(),
+                &value.map_or(Value::Bool(true), |value| Value::literal(&value)),
+                traits,
+            );
+        } else {
+            rest.push(word);
+        }
+    }
+    rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_suggest_size_by_whole_words() {
+        let kind = |key: &str| {
+            let mut traits = Vec::new();
+            add_trait(&key.into(), &Value::Null, &mut traits);
+            traits.pop().map(|found| found.suggests_size)
+        };
+        for key in ["per_device_train_batch_size", "model.hiddenDim", "--n-layers", "MAX_LEN"] {
+            assert_eq!(kind(key), Some(true), "{key}");
+        }
+        assert_eq!(
+            ["encoder_lr", "model_seed", "alpha", "resume"].map(kind),
+            [None, None, Some(false), Some(false)]
+        );
+    }
+
+    #[test]
+    fn a_listed_command_is_split_into_family_and_traits() {
+        let mut traits = Vec::new();
+        let rest =
+            split_line("A=1 python -m pkg --bs 8 --lr -1 --amp x=2 > a.log 2>&1", &mut traits);
+        assert_eq!(rest, ["python", "-m", "pkg"]);
+        assert_eq!(
+            traits.iter().map(|found| &*found.key).collect::<Vec<_>>(),
+            ["A", "--bs", "--amp", "x"]
+        );
+    }
+}

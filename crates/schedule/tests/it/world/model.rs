@@ -1,0 +1,102 @@
+//! What a simulated machine and its jobs are made of.
+
+use std::sync::Arc;
+
+use stoker_gpu::process::Process;
+use stoker_gpu::{Booking, Card, Claim, Entry, Local, Memory, Occupant, Room};
+use stoker_plan::{Command, Recipe, Run, Value};
+use stoker_schedule::{Ask, Start};
+
+pub const CONTEXT_MIB: u64 = 500;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub run: Run,
+    pub ask: Ask,
+    /// Seconds at a bare context, loading data.
+    pub startup: f64,
+    /// Seconds of computing, on cards of its own.
+    pub work: f64,
+    pub load: u32,
+    pub plateau_mib: u64,
+    /// What it holds from this much work on.
+    pub peak_mib: u64,
+    pub grows_at: f64,
+}
+
+impl Job {
+    /// A job on one card that holds `mib` throughout. `params` is like `lr=1 batch=8`.
+    pub fn new(number: usize, command: &str, params: &str, mib: u64) -> Self {
+        let recipe = Recipe { command: Command::Shell(command.into()), ..Recipe::default() };
+        let params = params.split_whitespace().filter_map(|pair| pair.split_once('='));
+        let run = Run {
+            id: format!("{number:012}").parse().unwrap(),
+            experiment: command.into(),
+            recipe: Arc::new(recipe),
+            params: params.map(|(key, value)| (key.into(), Value::literal(value))).collect(),
+            ..Run::default()
+        };
+        let ask = Ask { cards: 1, ..Ask::default() };
+        Self {
+            run,
+            ask,
+            startup: 0.0,
+            work: 3600.0,
+            load: 20,
+            plateau_mib: mib,
+            peak_mib: mib,
+            grows_at: 0.0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stranger {
+    pub card: usize,
+    pub mib: u64,
+    pub load: u32,
+    pub from: f64,
+    pub until: f64,
+}
+
+/// A process on a card.
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub pid: u32,
+    pub mib: u64,
+    pub load: u32,
+}
+
+pub fn card(index: usize, total_mib: u64, uses: &[Use]) -> Card {
+    let used_mib = uses.iter().map(|own| own.mib).sum();
+    let occupant = |&Use { pid, mib, .. }| {
+        let local = Local { uid: 0, name: String::new(), lineage: vec![Process { pid, start: 0 }] };
+        Occupant { pid, mib: Some(mib), local: Some(local) }
+    };
+    Card {
+        index: index as u32,
+        uuid: index.to_string(),
+        name: total_mib.to_string(),
+        memory: Some(Memory { total_mib, free_mib: total_mib - used_mib, used_mib }),
+        utilization: Some(uses.iter().map(|own| own.load).sum::<u32>().min(100)),
+        occupants: uses.iter().map(occupant).collect(),
+        ..Card::default()
+    }
+}
+
+/// The ledger entry of a start. The run's number is its pid and its booking's name.
+pub fn booking(start: &Start, rooms: &[Room]) -> Entry<Booking> {
+    let claims = start.grants.iter().map(|grant| {
+        let Room { ref card, unlisted_mib, stranger_load, .. } = rooms[grant.room];
+        Claim { uuid: card.uuid.clone(), mib: grant.mib, unlisted_mib, stranger_load }
+    });
+    let holder = Process { pid: start.run as u32, start: 0 };
+    let content = Booking {
+        holder,
+        claims: claims.collect(),
+        alone: start.alone,
+        load: start.load,
+        ports: Vec::new(),
+    };
+    Entry { name: start.run.to_string(), uid: 0, content }
+}
