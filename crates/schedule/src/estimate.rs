@@ -146,18 +146,11 @@ fn outgrown(alike: &[&Measurement], declared: u64) -> Option<Learned> {
 
 /// A shape that has not finished yet, from those that have. It never extrapolates.
 fn from_neighbours(family: &Family, profile: &Profile, alike: &[&Measurement]) -> Option<Learned> {
-    let highest = |shape| {
-        <[Measurement]>::iter(shape)
-            .filter(|measured| measured.final_mib().is_some())
-            .max_by_key(|measured| measured.usage.peak_mib)
-    };
-    let finished: Vec<&Measurement> =
-        family.shapes.values().filter_map(|shape| highest(shape)).collect();
     let traits: Vec<&Trait> = profile.traits.iter().filter(|own| family.matters(own)).collect();
     let has_same_keys = |other: &&Measurement| {
         other.profile.traits.iter().filter(|theirs| family.matters(theirs)).count() == traits.len()
     };
-    let finished: Vec<&Measurement> = finished.into_iter().filter(has_same_keys).collect();
+    let finished: Vec<&Measurement> = family.finished().filter(has_same_keys).collect();
     let mut sources = between_two(&traits, &finished).or_else(|| among_many(&traits, &finished))?;
     sources.extend(alike);
     learned(&sources, false, |peak| peak / if has_run_out(alike) { 2 } else { 4 })

@@ -1,6 +1,6 @@
 //! Measurements, sorted by the parameters that have turned out to matter.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::profile::{Profile, Trait};
 
 /// Older measurements of a shape are forgotten, as the code that gave them may have changed.
 const KEPT: usize = 32;
+const RECENT_SHAPES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -46,6 +47,8 @@ pub struct Family {
     /// Keys that measurements have shown to matter.
     proven: HashSet<Key>,
     pub shapes: HashMap<Shape, Vec<Measurement>>,
+    /// The shapes that finished last, newest first. Only they stand in for unseen ones.
+    recent: VecDeque<Shape>,
 }
 
 #[derive(Default)]
@@ -67,24 +70,16 @@ impl Knowledge {
     /// shown a parameter to matter, which changes the shapes.
     pub fn observe(&mut self, measurement: Measurement) -> bool {
         let family = self.0.entry(measurement.profile.family).or_default();
-        let alike = family.shapes.entry(family.shape(&measurement.profile)).or_default();
-        alike.retain(|other| {
-            other.id != measurement.id || other.ending.is_some() && other.usage != measurement.usage
-        });
-        let culprits = culprits(&measurement, alike);
-        alike.push(measurement);
-        if alike.iter().filter(|kept| kept.ending.is_some()).count() > KEPT {
-            alike.iter().position(|kept| kept.ending.is_some()).map(|oldest| alike.remove(oldest));
-        }
+        let culprits = family.add(measurement);
         let has_learned = !culprits.is_empty();
         if has_learned {
             family.proven.extend(culprits);
-            for measurement in std::mem::take(&mut family.shapes).into_values().flatten() {
-                family
-                    .shapes
-                    .entry(family.shape(&measurement.profile))
-                    .or_default()
-                    .push(measurement);
+            family.recent.clear();
+            let mut all: Vec<_> =
+                std::mem::take(&mut family.shapes).into_values().flatten().collect();
+            all.sort_by_key(|measurement| measurement.id);
+            for measurement in all {
+                family.file(measurement);
             }
         }
         has_learned
@@ -92,6 +87,43 @@ impl Knowledge {
 }
 
 impl Family {
+    /// Returns the keys that the measurement shows to matter.
+    fn add(&mut self, measurement: Measurement) -> Vec<Key> {
+        let alike = self.shapes.entry(self.shape(&measurement.profile)).or_default();
+        alike.retain(|other| {
+            other.id != measurement.id || other.ending.is_some() && other.usage != measurement.usage
+        });
+        let culprits = culprits(&measurement, alike);
+        if measurement.ending.is_some()
+            && alike.iter().filter(|kept| kept.ending.is_some()).count() >= KEPT
+        {
+            alike.iter().position(|kept| kept.ending.is_some()).map(|oldest| alike.remove(oldest));
+        }
+        self.file(measurement);
+        culprits
+    }
+
+    fn file(&mut self, measurement: Measurement) {
+        let shape = self.shape(&measurement.profile);
+        if measurement.final_mib().is_some() {
+            self.recent.retain(|other| *other != shape);
+            self.recent.truncate(RECENT_SHAPES - 1);
+            self.recent.push_front(shape);
+        }
+        self.shapes.entry(shape).or_default().push(measurement);
+    }
+
+    /// The highest finished measurement of each recent shape.
+    pub fn finished(&self) -> impl Iterator<Item = &Measurement> {
+        self.recent.iter().filter_map(|shape| {
+            self.shapes
+                .get(shape)?
+                .iter()
+                .filter(|measured| measured.final_mib().is_some())
+                .max_by_key(|measured| measured.usage.peak_mib)
+        })
+    }
+
     pub fn matters(&self, candidate: &Trait) -> bool {
         candidate.suggests_size || self.proven.contains(&candidate.key)
     }

@@ -162,8 +162,8 @@ pub struct Draft {
 impl Draft {
     pub fn publish(&self, outcome: &Outcome) -> io::Result<()> {
         self.file.write_all_at(&serde_json::to_vec(outcome)?, 0)?;
-        // Flushing takes longer than repeating a very short run after a power cut would.
-        if outcome.took() > Some(Duration::from_secs(1)) {
+        // The kernel flushes within 30 s by itself, which is all that a shorter run puts at stake.
+        if outcome.took() > Some(Duration::from_secs(30)) {
             self.file.sync_data()?;
         }
         fs::rename(&self.path, self.path.with_extension("json"))
