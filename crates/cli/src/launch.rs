@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use stoker_engine::{Admission, Launcher, Machine, Provenance, admit};
+use stoker_engine::{Admission, Ending, Launcher, Machine, Provenance, admit};
 use stoker_gpu::process::{self, Identity, Process};
 use stoker_plan::Problem;
 use stoker_store::{Launch, LaunchKey, State, Store, StoredRun};
@@ -61,7 +61,7 @@ impl Runner {
         store: &Store,
         launches: &[LaunchKey],
         mut machine: Machine,
-    ) -> Result<ExitCode> {
+    ) -> Result<Finish> {
         let mark = store.change_mark()?;
         let work = load(store, launches, &mut machine)?;
         let runs: Vec<StoredRun> = work.iter().flat_map(|work| work.runs.clone()).collect();
@@ -76,22 +76,48 @@ impl Runner {
             ui::tell(&ui::note(
                 "`stoker wait` shows its progress, and `stoker cancel --all` stops it",
             ));
-            return Ok(ExitCode::SUCCESS);
+            return Ok(Finish::Detached);
         }
         let is_partial = work.len() < launches.len();
         let on_terminal = work.iter().any(|work| work.launch.options.debug);
         let run = |report: &mut dyn FnMut(_)| {
             let mut launcher = Launcher::new(store, machine, mark, report)?;
             for Work { launch, admission, runs } in work {
-                launcher.add(launch.key, launch.options, admission, runs);
+                launcher.add(launch.key, launch.options, admission, runs)?;
             }
             interrupt::suspended(|| launcher.run())
         };
         let progress = Progress::new(store.layout(), runs);
         let ending = if on_terminal { progress.show_in_step(run) } else { progress.show(run) };
         let ending = ending.map_err(|error| Failure::from(error).after_starting())?;
-        let code = ui::conclude(&ending.runs, ending.signal);
-        Ok(if is_partial && code == ExitCode::SUCCESS { ExitCode::FAILURE } else { code })
+        Ok(Finish::Ended { ending, is_partial })
+    }
+}
+
+pub enum Finish {
+    Detached,
+    /// Partial if a launch could not be taken up.
+    Ended {
+        ending: Ending,
+        is_partial: bool,
+    },
+}
+
+impl Finish {
+    /// Counts an earlier launch's runs in with this one's.
+    pub fn after(mut self, earlier: Self) -> Self {
+        if let (Self::Ended { ending, .. }, Self::Ended { ending: before, .. }) =
+            (&mut self, earlier)
+        {
+            ending.runs.splice(..0, before.runs);
+        }
+        self
+    }
+
+    pub fn conclude(self, store: &Store) -> ExitCode {
+        let Self::Ended { mut ending, is_partial } = self else { return ExitCode::SUCCESS };
+        let code = ui::conclude(store, &mut ending.runs, ending.signal);
+        if is_partial && code == ExitCode::SUCCESS { ExitCode::FAILURE } else { code }
     }
 }
 
@@ -169,5 +195,7 @@ pub fn detached() -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     };
     let store = args::open_store()?;
-    Runner::start(&store, false)?.finish(&store, &launches, Machine::default())
+    Ok(Runner::start(&store, false)?
+        .finish(&store, &launches, Machine::default())?
+        .conclude(&store))
 }

@@ -1,11 +1,12 @@
 //! A run as `ls` and `show` tell of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 use stoker_gpu::Mib;
+use stoker_metrics::Number;
 use stoker_plan::{RunId, Setting, Value};
 use stoker_schedule::Basis;
 use stoker_store::{Layout, Outcome, Placement, RunKey, State, Store, StoredRun, now_ms};
@@ -26,7 +27,8 @@ pub struct Record<'a> {
     devices: Vec<u32>,
     peak_memory_mib: Option<u64>,
     booking: Option<Booking>,
-    metrics: serde_json::Map<String, serde_json::Value>,
+    metrics: BTreeMap<String, Number>,
+    parent: Option<RunId>,
     dir: PathBuf,
     seconds: Option<f64>,
 }
@@ -88,6 +90,7 @@ impl<'a> Recorder<'a> {
             placement.map_or(run.recipe.cards(true), |placement| placement.cards.len() as u32);
         Setting {
             port: placement.and_then(|placement| placement.port),
+            for_record: true,
             ..Setting::preview(self.layout.runs_dir(), gpus)
         }
     }
@@ -108,7 +111,12 @@ impl<'a> Recorder<'a> {
             devices: cards.map(|card| card.index).collect(),
             peak_memory_mib: status.usage.as_ref().and_then(|usage| usage.peak_mib),
             booking: status.placement.as_ref().and_then(Booking::of),
-            metrics: serde_json::Map::new(),
+            metrics: status
+                .metrics
+                .as_ref()
+                .map(|summary| summary.values.clone())
+                .unwrap_or_default(),
+            parent: run.parent.as_ref().map(|parent| parent.id),
             dir: self.layout.run_dir(run.id),
             seconds: time(stored).map(|time| time.as_secs_f64()),
         }

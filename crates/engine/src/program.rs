@@ -12,6 +12,11 @@ pub fn leading_words(argv: &[String]) -> Vec<String> {
         [shell, flag, script] if matches!(shell.as_str(), "sh" | "bash") && flag == "-c" => {
             vec![stoker_plan::first_program(script).unwrap_or_else(|| shell.clone())]
         }
+        [env, next, ..]
+            if env == "/usr/bin/env" && !next.contains('=') && !next.starts_with('-') =>
+        {
+            leading_words(&argv[1..])
+        }
         [python, script, ..] if python.contains("python") && script.ends_with(".py") => {
             argv[..2].to_vec()
         }

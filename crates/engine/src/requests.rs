@@ -87,7 +87,12 @@ pub fn explain_queue(store: &Store, runs: &[StoredRun]) -> Result<HashMap<RunKey
         let launch =
             served.get(&stored.key).filter(|&&launch| launch >= stored.status.queued_by)?;
         let (waits, place) = &launches[launch];
-        let reason = waits.get(&stored.run.experiment).map_or("waits its turn", String::as_str);
+        let turn = if stored.run.parent.is_some() {
+            "waits for its parent to succeed, or its turn"
+        } else {
+            "waits its turn"
+        };
+        let reason = waits.get(&stored.run.experiment).map_or(turn, String::as_str);
         Some(format!("{reason}{place}"))
     };
     let queued = runs.iter().filter(|stored| stored.status.state == State::Queued);

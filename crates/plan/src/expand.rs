@@ -9,12 +9,13 @@ use crate::experiment::Experiment;
 use crate::identity::Identity;
 use crate::inputs::Digests;
 use crate::overrides::Overrides;
+use crate::points::{Root, points};
 use crate::problem::Problem;
 use crate::recipe::Recipe;
 use crate::render::Setting;
-use crate::run::{Run, RunId};
-use crate::value::{Params, Value};
-use crate::{lint, read};
+use crate::run::{Parent, Run, RunId};
+use crate::value::Value;
+use crate::{checkpoints, lint, order, read};
 
 pub const MAX_RUNS: usize = 1_000_000;
 
@@ -29,10 +30,12 @@ pub struct Request<'a> {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// Each id once, in the order of the files.
+    /// Each id once, in the order of the files, but parents before their children.
     pub runs: Vec<Run>,
     /// Runs that a later experiment describes as well, with that experiment's name.
     pub shared: Vec<(RunId, Arc<str>)>,
+    /// Some runs are for checkpoints of other runs, so planning again after those may give more.
+    pub may_grow: bool,
     pub warnings: Vec<Problem>,
 }
 
@@ -41,35 +44,43 @@ pub fn plan(request: &Request) -> Result<Plan, Problem> {
     let mut warnings = Vec::new();
     let mut experiments = Vec::new();
     for file in request.files {
-        experiments.extend(read::experiments(file, request.overrides, &mut warnings)?);
+        experiments.extend(read::experiments(file, request, &mut warnings)?);
     }
     if request.files.is_empty() {
         experiments.push(read::from_flags(request.overrides)?);
     }
-    let mut total = 0usize;
     for experiment in &experiments {
         lint::check(experiment, &mut warnings).map_err(|problem| experiment.locate(problem))?;
-        total = total.saturating_add(experiment.run_count());
-        if total > MAX_RUNS {
-            let hint = "narrow the grid, or split the sweep";
-            return Err(
-                experiment.locate(Problem::new("more than the limit of 1,000,000 runs", hint))
-            );
-        }
     }
-    let plan = Plan { runs: Vec::with_capacity(total), shared: Vec::new(), warnings };
-    let seen = HashMap::with_capacity(total);
-    let mut expander = Expander { request, plan, seen, digests: Digests::default() };
+    let experiments = order::parents_first(experiments)?;
+    let runs_dir = format!("{}/runs", utf8(request.store)?);
+    let plan = Plan { warnings, ..Plan::default() };
+    let (seen, members, digests) = Default::default();
+    let mut expander =
+        Expander { request, setting: Setting::preview(&runs_dir, 1), plan, seen, members, digests };
     for experiment in &experiments {
         expander.expand(experiment).map_err(|problem| experiment.locate(problem))?;
     }
     Ok(expander.plan)
 }
 
+pub(crate) fn check_limit(runs: usize) -> Result<(), Problem> {
+    if runs > MAX_RUNS {
+        return Err(Problem::new(
+            "more than the limit of 1,000,000 runs",
+            "narrow the grid, or split the sweep",
+        ));
+    }
+    Ok(())
+}
+
 struct Expander<'a> {
     request: &'a Request<'a>,
+    setting: Setting<'a>,
     plan: Plan,
     seen: HashMap<RunId, Seen>,
+    /// The positions of each experiment's runs.
+    members: HashMap<Arc<str>, Vec<usize>>,
     digests: Digests,
 }
 
@@ -83,39 +94,122 @@ impl Expander<'_> {
     fn expand(&mut self, experiment: &Experiment) -> Result<(), Problem> {
         let cwd = working_folder(self.request.here, &experiment.recipe.cwd)?;
         let relative = pathdiff::diff_paths(&cwd, self.request.store).unwrap_or(cwd.clone());
-        let recipe = Recipe { cwd: utf8(&relative)?.to_owned(), ..experiment.recipe.clone() };
-        let (shared, recipe) = (Identity::of(&recipe), Arc::new(recipe));
-        let name: Arc<str> = experiment.name.as_str().into();
-        let setting = Setting::preview(utf8(self.request.store)?, 1);
-        let first = self.plan.runs.len();
-        for (params, seed) in points(experiment) {
-            let (experiment_name, recipe) = (name.clone(), recipe.clone());
-            let mut run =
-                Run { id: shared.id(0), experiment: experiment_name, recipe, params, seed };
-            run.check(&setting)?;
-            let identity = self.identify(&run, shared.clone(), experiment, &cwd, &setting)?;
-            run.id = identity.id(0);
-            let index = self.plan.runs.len();
-            match self.seen.entry(run.id) {
-                Entry::Vacant(unseen) => _ = unseen.insert(Seen { index, repeats: 0 }),
-                Entry::Occupied(mut seen) if experiment.allows_repeats => {
-                    seen.get_mut().repeats += 1;
-                    run.id = identity.id(seen.get().repeats);
-                }
-                Entry::Occupied(seen) if seen.get().index >= first => {
-                    return Err(same_run(&self.plan.runs[seen.get().index], &run));
-                }
-                Entry::Occupied(_) => {
-                    self.plan.shared.push((run.id, run.experiment));
-                    continue;
-                }
+        let mut recipe = Recipe { cwd: utf8(&relative)?.to_owned(), ..experiment.recipe.clone() };
+        let roots = self.roots(experiment, &cwd, &mut recipe)?;
+        let count = roots.len().saturating_mul(experiment.run_count());
+        check_limit(count.saturating_add(self.plan.runs.len()))?;
+        self.plan.runs.reserve(count);
+        self.seen.reserve(count);
+
+        let (shared, first) = (Identity::of(&recipe), self.plan.runs.len());
+        let blank = Run {
+            experiment: experiment.name.as_str().into(),
+            recipe: recipe.into(),
+            ..Run::default()
+        };
+        let mut members = Vec::with_capacity(count);
+        for root in &roots {
+            for (params, seed) in points(experiment, root) {
+                let run = Run { params, seed, parent: root.parent.clone(), ..blank.clone() };
+                run.check(&self.setting)?;
+                let identity = self.identify(&run, shared.clone(), experiment, &cwd)?;
+                members.push(self.add(run, &identity, experiment, first)?);
             }
-            self.plan.runs.push(run);
         }
-        let appended = self.plan.runs.get(first).and_then(|run| run.first_appended(&setting));
-        let stray = appended.and_then(|word| lint::stray_parameters(&recipe.command, &word));
+        self.members.entry(blank.experiment).or_default().extend(members);
+        let appended = self.plan.runs.get(first).and_then(|run| run.first_appended(&self.setting));
+        let stray = appended.and_then(|word| lint::stray_parameters(&blank.recipe.command, &word));
         self.plan.warnings.extend(stray.map(|warning| experiment.locate(warning)));
         Ok(())
+    }
+
+    /// One for each parent and each checkpoint, or just one.
+    fn roots(
+        &mut self,
+        experiment: &Experiment,
+        cwd: &Path,
+        recipe: &mut Recipe,
+    ) -> Result<Vec<Root>, Problem> {
+        let parents: Vec<Option<Arc<Parent>>> = match &experiment.after {
+            Some(name) => self.members[name.as_str()]
+                .iter()
+                .map(|&index| Some(Parent::of(&self.plan.runs[index]).into()))
+                .collect(),
+            None => vec![None],
+        };
+        let Some(wanted) = &experiment.checkpoints else {
+            return Ok(parents
+                .into_iter()
+                .map(|parent| Root { parent, ..Root::default() })
+                .collect());
+        };
+        let mut roots = Vec::new();
+        recipe.incidental.push(wanted.key.clone());
+        for parent in parents {
+            let seed = parent.as_ref().and_then(|parent| parent.seed);
+            let finder = Run {
+                params: experiment.params.clone(),
+                seed,
+                parent: parent.clone(),
+                ..Run::default()
+            };
+            for found in checkpoints::find(
+                cwd,
+                &finder.fill_glob(&wanted.find, &self.setting)?,
+                wanted.inherit.as_deref(),
+            )? {
+                let own: Vec<_> = found
+                    .own_paths(cwd)
+                    .filter(|key| !recipe.incidental.contains(key))
+                    .cloned()
+                    .collect();
+                recipe.incidental.extend(own);
+                roots.push(Root {
+                    parent: parent.clone(),
+                    checkpoint: Some((wanted.key.clone(), found.value())),
+                    defaults: found.inherited,
+                });
+            }
+        }
+        self.plan.may_grow |= experiment.after.is_some();
+        if roots.is_empty() && experiment.after.is_none() {
+            return Err(Problem::new(
+                format!("`{}` matches no checkpoint", wanted.find),
+                format!("it is looked for in {}", cwd.display()),
+            ));
+        }
+        Ok(roots)
+    }
+
+    /// Gives a run its id, and returns its position. `first` is that of its experiment's first.
+    fn add(
+        &mut self,
+        mut run: Run,
+        identity: &Identity,
+        experiment: &Experiment,
+        first: usize,
+    ) -> Result<usize, Problem> {
+        let index = self.plan.runs.len();
+        run.id = identity.id(0);
+        match self.seen.entry(run.id) {
+            Entry::Vacant(unseen) => _ = unseen.insert(Seen { index, repeats: 0 }),
+            Entry::Occupied(mut seen)
+                if experiment.allows_repeats
+                    || seen.get().index >= first && !experiment.random.is_empty() =>
+            {
+                seen.get_mut().repeats += 1;
+                run.id = identity.id(seen.get().repeats);
+            }
+            Entry::Occupied(seen) if seen.get().index >= first => {
+                return Err(same_run(&self.plan.runs[seen.get().index], &run));
+            }
+            Entry::Occupied(seen) => {
+                self.plan.shared.push((run.id, run.experiment));
+                return Ok(seen.get().index);
+            }
+        }
+        self.plan.runs.push(run);
+        Ok(index)
     }
 
     fn identify(
@@ -124,49 +218,22 @@ impl Expander<'_> {
         mut identity: Identity,
         experiment: &Experiment,
         cwd: &Path,
-        setting: &Setting,
     ) -> Result<Identity, Problem> {
         identity.add_params(&run.params, &run.recipe);
         if let Some(seed) = run.seed {
             identity.add("seed", &seed.to_string());
         }
+        if let Some(parent) = &run.parent {
+            identity.add("parent", parent.id.as_str());
+        }
         let mut digests = Vec::new();
         for input in &experiment.inputs {
-            digests.push(self.digests.of(cwd, &run.fill(input, setting)?)?.to_owned());
+            digests.push(self.digests.of(cwd, &run.fill(input, &self.setting)?)?.to_owned());
         }
         digests.sort_unstable();
         digests.iter().for_each(|digest| identity.add("input", digest));
         Ok(identity)
     }
-}
-
-/// Every set of parameters with its seed: cases slowest, then the grid in order, seeds fastest.
-fn points(experiment: &Experiment) -> impl Iterator<Item = (Params, Option<u64>)> {
-    let axes: Vec<_> = experiment.grid.iter().map(|(key, axis)| (key, axis.to_vec())).collect();
-    let seeds = experiment.seeds.as_ref().map(|seeds| seeds.to_vec());
-    let total = experiment.run_count();
-    (0..total).map(move |index| {
-        let mut stride = total;
-        let mut pick = |choices: usize| {
-            stride /= choices;
-            index / stride % choices
-        };
-        let mut params = experiment.params.clone();
-        if !experiment.cases.is_empty() {
-            params.extend(experiment.cases[pick(experiment.cases.len())].clone());
-        }
-        for (key, values) in &axes {
-            params.insert((*key).clone(), values[pick(values.len())].clone());
-        }
-        let seed_key = experiment.recipe.seed_as.as_ref();
-        let seed = seeds.as_ref().map(|seeds| seeds[pick(seeds.len())]);
-        if let Some((key, seed)) = seed_key.zip(seed) {
-            params.insert(key.clone(), Value::integer(seed));
-        }
-        // A seed that the user sweeps by hand is still the run's seed.
-        let seed = seed.or_else(|| params.get(seed_key?)?.as_i64()?.try_into().ok());
-        (params, seed)
-    })
 }
 
 fn same_run(first: &Run, second: &Run) -> Problem {

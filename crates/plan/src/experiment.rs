@@ -5,7 +5,9 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use crate::axis::Axis;
+use crate::checkpoints::Checkpoints;
 use crate::problem::Problem;
+use crate::random::Distribution;
 use crate::recipe::Recipe;
 use crate::seeds::Seeds;
 use crate::source::{Position, Source};
@@ -21,6 +23,11 @@ pub struct Experiment {
     pub cases: Vec<Params>,
     pub grid: IndexMap<Key, Axis>,
     pub seeds: Option<Seeds>,
+    pub random: IndexMap<Key, Distribution>,
+    /// How many draws. For a W&B sweep without any, the most runs.
+    pub count: Option<usize>,
+    pub after: Option<String>,
+    pub checkpoints: Option<Checkpoints>,
     pub inputs: Vec<String>,
     /// Whether equal runs are meant as repeats, as in a command list, or are a mistake.
     pub allows_repeats: bool,
@@ -36,26 +43,48 @@ impl Experiment {
             cases: Vec::new(),
             grid: IndexMap::new(),
             seeds: None,
+            random: IndexMap::new(),
+            count: None,
+            after: None,
+            checkpoints: None,
             inputs: Vec::new(),
             allows_repeats: false,
             origin: None,
         }
     }
 
-    pub fn run_count(&self) -> usize {
-        let factors = [self.cases.len().max(1), self.seeds.as_ref().map_or(1, Seeds::count)];
+    pub fn draws(&self) -> usize {
+        if self.random.is_empty() { 1 } else { self.count.unwrap_or(1) }
+    }
+
+    pub fn uncapped_count(&self) -> usize {
+        let factors =
+            [self.draws(), self.cases.len().max(1), self.seeds.as_ref().map_or(1, Seeds::count)];
         self.grid.values().map(Axis::count).chain(factors).fold(1, usize::saturating_mul)
     }
 
+    /// Its runs for each parent and each checkpoint.
+    pub fn run_count(&self) -> usize {
+        let cap = self.count.filter(|_| self.recipe.wandb.is_some() && self.random.is_empty());
+        self.uncapped_count().min(cap.map_or(usize::MAX, |cap| {
+            cap.saturating_mul(self.seeds.as_ref().map_or(1, Seeds::count))
+        }))
+    }
+
     pub fn has_key(&self, key: &str) -> bool {
-        self.params.contains_key(key)
-            || self.grid.contains_key(key)
+        self.params.contains_key(key) || self.varies(key)
+    }
+
+    pub fn varies(&self, key: &str) -> bool {
+        self.grid.contains_key(key)
+            || self.random.contains_key(key)
             || self.cases.iter().any(|case| case.contains_key(key))
     }
 
     /// Takes `key` out of the grid and the cases, so that another value for it counts.
     pub fn stop_varying(&mut self, key: &str) {
         self.grid.shift_remove(key);
+        self.random.shift_remove(key);
         if self.cases.iter().any(|case| case.contains_key(key)) {
             let mut distinct = Vec::new();
             for mut case in std::mem::take(&mut self.cases) {

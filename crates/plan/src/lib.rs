@@ -4,14 +4,19 @@
 //! expands them into [`Run`]s, each of which can [render](Run::render) its command line.
 
 mod axis;
+mod checkpoints;
 mod expand;
 mod experiment;
 mod identity;
 mod inputs;
 mod lint;
+mod metrics;
+mod order;
 mod overrides;
 mod placeholder;
+mod points;
 mod problem;
+mod random;
 mod read;
 mod recipe;
 mod render;
@@ -27,12 +32,13 @@ pub use axis::Axis;
 pub use expand::{MAX_RUNS, Plan, Request, plan};
 pub use inputs::matches as glob;
 pub use lint::compile as regex;
+pub use metrics::{Goal, Metric, MetricSpec, Reduce, value_pattern};
 pub use overrides::{Overrides, parse_assignment, parse_axis};
 pub use problem::{Place, Problem, nearest};
 pub use recipe::{Command, Recipe, Style};
 pub use render::{Invocation, Setting};
-pub use run::{Run, RunId};
+pub use run::{Parent, Run, RunId};
 pub use seeds::Seeds;
 pub use shell::{first_program, is_plain as is_plain_word, rough_words};
-pub use source::Source;
+pub use source::{Source, decode_leniently};
 pub use value::{Key, Params, Value};

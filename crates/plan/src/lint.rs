@@ -14,6 +14,13 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
     let words = recipe.command.words();
     check_command(experiment, &words)?;
     check_ranks(recipe, &words)?;
+    recipe.metrics.check()?;
+    if experiment.count == Some(0) || experiment.count.is_none() && !experiment.random.is_empty() {
+        return Err(Problem::new(
+            "`random` needs a `count` of draws, from 1",
+            "add `count: 20`, or `--count 20`",
+        ));
+    }
     if let Some(key) = recipe.hidden.iter().find(|key| !is_parameter(experiment, key)) {
         let keys = experiment.params.keys().chain(experiment.grid.keys()).map(|key| &**key);
         return Err(Problem::unknown("hidden parameter", key, keys));
@@ -31,6 +38,7 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
 fn is_parameter(experiment: &Experiment, key: &str) -> bool {
     let recipe = &experiment.recipe;
     experiment.has_key(key)
+        || experiment.checkpoints.is_some()
         || recipe.resume.contains_key(key)
         || recipe.seed_as.as_deref() == Some(key)
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::axis::Axis;
 use crate::experiment::Experiment;
+use crate::metrics::{Goal, Metric};
 use crate::problem::Problem;
 use crate::recipe::{Command, Style};
 use crate::seeds::Seeds;
@@ -26,6 +27,10 @@ pub struct Overrides {
     pub timeout: Option<Duration>,
     pub style: Option<Style>,
     pub fail_on: Option<String>,
+    pub count: Option<usize>,
+    pub metrics: Vec<Metric>,
+    pub metric_files: Vec<String>,
+    pub goal: Option<Goal>,
 }
 
 impl Overrides {
@@ -49,19 +54,40 @@ impl Overrides {
         recipe.timeout = self.timeout.or(recipe.timeout);
         recipe.style = self.style.unwrap_or(recipe.style);
         recipe.fail_on = self.fail_on.clone().or(recipe.fail_on.take());
+        let spec = &mut recipe.metrics;
+        spec.metrics.retain(|own| !self.metrics.iter().any(|given| given.name == own.name));
+        spec.metrics.extend(self.metrics.iter().cloned());
+        spec.goal = self.goal.clone().or(spec.goal.take());
+        if !self.metric_files.is_empty() {
+            (spec.files, spec.files_are_optional) = (self.metric_files.clone(), false);
+        }
+        experiment.count = self.count.or(experiment.count);
         experiment
     }
 
     fn apply_values(&self, experiment: &mut Experiment) {
+        // What is meant for the training is no flag of the evaluation after it.
+        let is_meant = |experiment: &Experiment, key: &str| {
+            experiment.after.is_none() || experiment.has_key(key)
+        };
         for (key, value) in &self.set {
+            if !is_meant(experiment, key) {
+                continue;
+            }
             experiment.stop_varying(key);
             experiment.params.insert(key.clone(), value.clone());
         }
         for (key, axis) in &self.grid {
+            if !is_meant(experiment, key) {
+                continue;
+            }
             if !experiment.grid.contains_key(key) {
                 experiment.stop_varying(key);
             }
             experiment.grid.insert(key.clone(), axis.clone());
+        }
+        if experiment.after.is_some() {
+            return;
         }
         let seed_key = experiment.recipe.seed_as.clone();
         if seed_key.as_deref().is_some_and(|key| self.gives(key)) {

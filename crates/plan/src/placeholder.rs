@@ -8,7 +8,8 @@ pub enum Piece<'a> {
 }
 
 /// Names that every run has, unless a parameter takes them.
-pub const BUILT_IN: [&str; 7] = ["run_dir", "run_id", "seed", "rank", "local_rank", "gpus", "port"];
+pub const BUILT_IN: [&str; 8] =
+    ["run_dir", "parent_dir", "run_id", "seed", "rank", "local_rank", "gpus", "port"];
 
 /// Splits a template. Only a name in braces is a placeholder, so JSON and `${VAR}` stay text, and
 /// `{{name}}` is the text `{name}`.

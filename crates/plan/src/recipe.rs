@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::metrics::MetricSpec;
 use crate::problem::Problem;
 use crate::value::{Key, Params, Value};
 
@@ -33,6 +34,18 @@ pub struct Recipe {
     pub expect: Vec<String>,
     /// Runs alone, on the terminal.
     pub debug: bool,
+    pub metrics: MetricSpec,
+    /// Parameters that differ between runs which results should still average, such as paths.
+    pub incidental: Vec<Key>,
+    pub wandb: Option<Wandb>,
+}
+
+/// Marks a run of a W&B sweep, whose command has macros and who gets a file for `wandb.config`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wandb {
+    /// The path of each nested parameter.
+    pub nested: Vec<Vec<Key>>,
 }
 
 impl Recipe {

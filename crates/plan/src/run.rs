@@ -1,5 +1,6 @@
 //! One command with fixed parameters and one seed.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::placeholder;
 use crate::recipe::{Command, Recipe};
-use crate::value::{Params, Value};
+use crate::value::{Key, Params, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
@@ -18,9 +19,78 @@ pub struct Run {
     /// As written, with placeholders still in them.
     pub params: Params,
     pub seed: Option<u64>,
+    pub parent: Option<Arc<Parent>>,
+}
+
+/// What a run keeps of the one that it comes `after`. Stored: new fields need a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub id: RunId,
+    pub params: Params,
+    pub seed: Option<u64>,
+    /// Those of its parameters that results leave out.
+    pub incidental: Vec<Key>,
+    pub parent: Option<Arc<Parent>>,
+}
+
+impl Parent {
+    pub(crate) fn of(run: &Run) -> Self {
+        let incidental = run.recipe.incidental.iter().chain(&run.recipe.seed_as).cloned().collect();
+        Self {
+            id: run.id,
+            params: run.params.clone(),
+            seed: run.seed,
+            incidental,
+            parent: run.parent.clone(),
+        }
+    }
+
+    /// Enough of the run to fill its placeholders.
+    pub(crate) fn as_run(&self) -> Run {
+        Run {
+            id: self.id,
+            params: self.params.clone(),
+            seed: self.seed,
+            parent: self.parent.clone(),
+            ..Run::default()
+        }
+    }
 }
 
 impl Run {
+    fn ancestors(&self) -> impl Iterator<Item = &Parent> {
+        std::iter::successors(self.parent.as_deref(), |parent| parent.parent.as_deref())
+    }
+
+    /// Its own parameters and its ancestors'. One that a descendant has given another value is kept
+    /// as `parent.KEY`.
+    pub fn all_params(&self) -> Cow<'_, Params> {
+        let mut all = Cow::Borrowed(&self.params);
+        for parent in self.ancestors() {
+            let mut inherited = Params::new();
+            for (key, value) in &parent.params {
+                match all.get(key) {
+                    None => _ = inherited.insert(key.clone(), value.clone()),
+                    Some(own) if own == value || parent.incidental.contains(key) => {}
+                    Some(_) => _ = inherited.insert(format!("parent.{key}").into(), value.clone()),
+                }
+            }
+            inherited.extend(all.into_owned());
+            all = Cow::Owned(inherited);
+        }
+        all
+    }
+
+    /// Whether runs that differ only in this parameter are repeats of one point.
+    pub fn is_incidental(&self, key: &Key) -> bool {
+        let recipe = &self.recipe;
+        recipe.seed_as.as_ref() == Some(key)
+            || recipe.incidental.contains(key)
+            || self
+                .ancestors()
+                .any(|parent| parent.incidental.contains(key) && parent.params.contains_key(key))
+    }
+
     /// The line of a command list that this run is, if it is one.
     pub fn shell_line(&self) -> Option<&str> {
         let Command::Words(words) = &self.recipe.command else { return None };

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::problem::{Place, Problem};
 
@@ -59,10 +59,7 @@ impl Source {
             ));
         }
         let (decoded, _, damaged) = guess_encoding(bytes).decode(bytes);
-        let mut text = decoded.replace("\r\n", "\n").replace('\r', "\n");
-        // Joined files carry a mark at each seam, and DOS ends a file with Ctrl-Z.
-        text = text.replace("\n\u{feff}", "\n").trim_end_matches('\u{1a}').to_owned();
-        let source = Self { name, text };
+        let source = Self { name, text: tidy(&decoded) };
         source.refuse_unreadable(damaged)?;
         Ok(source)
     }
@@ -116,6 +113,21 @@ impl Source {
             .chain(self.lines())
             .find_map(|(line, text)| Some(Position::within(line, text, text.find(needle)?)))
     }
+}
+
+/// Text of which only the numbers must be right, so that a legacy encoding is no reason to refuse.
+pub fn decode_leniently(bytes: &[u8]) -> String {
+    let text = match guess_encoding(bytes).decode(bytes) {
+        (_, encoding, true) if encoding == UTF_8 => WINDOWS_1252.decode(bytes).0,
+        (text, ..) => text,
+    };
+    tidy(&text)
+}
+
+fn tidy(text: &str) -> String {
+    // Joined files carry a mark at each seam, and DOS ends a file with Ctrl-Z.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    text.trim_end_matches('\u{1a}').to_owned()
 }
 
 /// Whether a `#` at byte `at` opens a comment: it starts the line or follows white space.

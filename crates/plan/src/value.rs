@@ -54,6 +54,16 @@ impl Value {
         if is_number(text) { Self::Number(text.into()) } else { Self::Text(text.into()) }
     }
 
+    /// Text from a file that was written for another program, whose own `{name}` templates must
+    /// arrive untouched. Only naming the run's folder or id makes it a template.
+    pub(crate) fn foreign(text: &str) -> Self {
+        if placeholder::names(text).any(|name| matches!(name, "run_dir" | "run_id")) {
+            Self::quoted(text)
+        } else {
+            Self::literal(text)
+        }
+    }
+
     pub fn integer(number: impl Into<i128>) -> Self {
         Self::Number(number.into().to_string().into())
     }

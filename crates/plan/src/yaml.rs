@@ -111,6 +111,22 @@ impl<'s> Node<'s> {
         parse(self.text()?).map_err(|problem| self.locate(problem))
     }
 
+    /// The whole number that `key` is given.
+    pub fn whole<T: std::str::FromStr>(&self, key: &str) -> Result<T, Problem> {
+        let text = self.text()?;
+        text.trim().parse().map_err(|_| {
+            self.problem(format!("`{key}` cannot be `{text}`"), "give a whole number, such as 2")
+        })
+    }
+
+    pub fn real(&self) -> Result<f64, Problem> {
+        let text = self.text()?;
+        let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+        number.ok_or_else(|| {
+            self.problem(format!("`{text}` is not a number"), "write it like `0.5` or `1e-4`")
+        })
+    }
+
     /// The items of a list. Anything else stands for a list of one.
     pub fn items(&self) -> &[Node<'s>] {
         match &*self.kind {

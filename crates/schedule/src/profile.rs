@@ -43,7 +43,9 @@ impl Profile {
         let mut traits = Vec::new();
         match run.shell_line() {
             Some(line) => split_line(line, &mut traits).hash(&mut family),
-            None => run.params.iter().for_each(|(key, value)| add_trait(key, value, &mut traits)),
+            None => {
+                run.all_params().iter().for_each(|(key, value)| add_trait(key, value, &mut traits))
+            }
         }
         recipe.env.iter().for_each(|(name, value)| add_trait(name, value, &mut traits));
         traits.sort_by(|a, b| a.key.cmp(&b.key));

@@ -61,6 +61,8 @@ pub struct Code {
     pub sources: Option<String>,
     /// The files that its command line named, each with a fingerprint.
     pub files: BTreeMap<String, String>,
+    /// The same for attempts that ran the same code.
+    pub version: String,
 }
 
 impl Placement {
@@ -132,6 +134,10 @@ impl Transaction<'_> {
         let Some(queued) = self.status(run)?.filter(|status| status.state == State::Queued) else {
             return Ok(None);
         };
+        if !self.parent_has_succeeded(run)? {
+            return Ok(None);
+        }
+        let version = Some(code.version.clone());
         let (placed, code) = (serde_json::to_string(&placement)?, serde_json::to_string(code)?);
         let status = Status {
             state: State::Running,
@@ -142,6 +148,8 @@ impl Transaction<'_> {
             placement: Some(placement),
             outcome: None,
             usage: None,
+            metrics: None,
+            version,
             ..queued
         };
         let sql =

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stoker_gpu::process::Identity;
+use stoker_metrics::Harvest;
 
 use crate::error::AtPath;
 use crate::outcome::{Outcome, Verdict};
@@ -140,6 +141,19 @@ impl AttemptFolder {
             Stop::Gently(grace) => grace.unwrap_or(Duration::MAX),
             Stop::Now => Duration::ZERO,
         })
+    }
+
+    /// The run's series up to this attempt, if they have been kept.
+    pub fn harvest(&self) -> Option<Harvest> {
+        serde_json::from_slice(&self.read("series.json").ok()??).ok()
+    }
+
+    pub fn keep_harvest(&self, harvest: &Harvest) -> io::Result<()> {
+        let path = self.0.join("series.json");
+        let draft = files::draft_of(&path);
+        fs::write(&draft, serde_json::to_vec(harvest)?)
+            .and_then(|()| fs::rename(&draft, path))
+            .inspect_err(|_| _ = fs::remove_file(&draft))
     }
 
     /// Marks that `--rerun` has replaced the folder that this attempt worked in.

@@ -9,7 +9,7 @@ use stoker_plan::{Plan, Recipe, Run, RunId};
 use crate::Result;
 use crate::database::{Store, Transaction, json};
 use crate::launch::LaunchKey;
-use crate::status::Status;
+use crate::status::{State, Status};
 
 /// A run's row. Later runs have larger keys, and none is used twice.
 pub type RunKey = i64;
@@ -21,7 +21,7 @@ pub struct StoredRun {
     pub status: Status,
 }
 
-const SELECT: &str = "SELECT key, id, experiment, recipe, params, seed, status FROM runs";
+const SELECT: &str = "SELECT key, id, experiment, recipe, params, seed, status, lineage FROM runs";
 
 impl Store {
     /// Every run, oldest first.
@@ -59,6 +59,7 @@ impl Store {
             recipe,
             params: json(row, 4)?,
             seed: row.get(5)?,
+            parent: json(row, 7)?,
         };
         Ok(StoredRun { key: row.get(0)?, run, status: json(row, 6)? })
     }
@@ -107,6 +108,7 @@ impl Transaction<'_> {
         let mut recipes: HashMap<*const Recipe, i64> = HashMap::new();
         let fresh = serde_json::to_string(&Status { queued_by: launch, ..Status::default() })?;
         let mut keys = Vec::with_capacity(plan.runs.len());
+        let mut requeued = Vec::new();
         for run in &plan.runs {
             let recipe = match recipes.get(&Arc::as_ptr(&run.recipe)) {
                 Some(&recipe) => recipe,
@@ -118,10 +120,24 @@ impl Transaction<'_> {
                 .query(sql, [run.id.as_str()], |row| Ok((row.get(0)?, json(row, 1)?, row.get(2)?)))?
                 .pop();
             let Some((key, mut status, name)): Option<(RunKey, Status, Arc<str>)> = known else {
-                let sql = "INSERT INTO runs (id, experiment, recipe, params, seed, status) VALUES (?, ?, ?, ?, ?, ?)";
+                let (parent, lineage) = (
+                    run.parent.as_ref().map(|parent| parent.id.as_str()),
+                    run.parent.as_ref().map(serde_json::to_string).transpose()?,
+                );
+                let sql = "INSERT INTO runs (id, experiment, recipe, params, seed, status, parent, lineage) \
+ VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
                 self.execute(
                     sql,
-                    params![run.id.as_str(), run.experiment, recipe, params, run.seed, fresh],
+                    params![
+                        run.id.as_str(),
+                        run.experiment,
+                        recipe,
+                        params,
+                        run.seed,
+                        fresh,
+                        parent,
+                        lineage
+                    ],
                 )?;
                 let key = self.connection.last_insert_rowid();
                 // After the database was rebuilt, attempts on disk would pass for the new ones.
@@ -147,9 +163,11 @@ impl Transaction<'_> {
             }
             if status.request(launch, rerun) {
                 self.set_status(key, &status)?;
+                requeued.push(key);
             }
             keys.push(key);
         }
+        self.request_descendants(requeued, launch, rerun, &mut keys)?;
         plan.shared.iter().try_for_each(|(id, experiment)| self.add_alias(*id, experiment))?;
         Ok(keys)
     }
@@ -167,9 +185,15 @@ impl Transaction<'_> {
     }
 
     pub fn set_status(&self, key: RunKey, status: &Status) -> Result<()> {
-        let status = serde_json::to_string(status)?;
-        self.execute("UPDATE runs SET status = ? WHERE key = ?", params![status, key])?;
-        self.execute("INSERT INTO changes (run) VALUES (?)", [key]).map(drop)
+        self.execute(
+            "UPDATE runs SET status = ? WHERE key = ?",
+            params![serde_json::to_string(status)?, key],
+        )?;
+        self.execute("INSERT INTO changes (run) VALUES (?)", [key])?;
+        if status.state.has_ended() && status.state != State::Succeeded {
+            self.skip_children(key, status.state)?;
+        }
+        Ok(())
     }
 
     /// Forgets a run. Its folders must be gone first, or the next run with its id would find them.

@@ -13,8 +13,12 @@ CREATE TABLE runs (
     recipe     INTEGER NOT NULL REFERENCES recipes,
     params     TEXT NOT NULL, -- Params
     seed       INTEGER,
+    parent     TEXT,          -- the id of the run it comes after, which may have been removed
+    lineage    TEXT,          -- Parent
     status     TEXT NOT NULL  -- Status
 );
+
+CREATE INDEX children ON runs (parent) WHERE parent NOT NULL;
 
 -- The other names of a run: a baseline can belong to several experiments.
 CREATE TABLE aliases (

@@ -37,8 +37,10 @@ impl Selector {
 }
 
 fn value_of(run: &Run, key: &str, setting: &Setting) -> Option<Value> {
-    match run.params.get(key) {
-        Some(Value::Template(_)) => run.filled_params(setting).ok()?.swap_remove(key),
+    match run.all_params().get(key) {
+        Some(Value::Template(_)) if run.params.contains_key(key) => {
+            run.filled_params(setting).ok()?.swap_remove(key)
+        }
         Some(value) => Some(value.clone()),
         None => run.seed.filter(|_| key == "seed").map(Value::integer),
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use stoker_metrics::Summary;
 use stoker_plan::Problem;
 use stoker_schedule::{MoreRoom, Usage};
 
@@ -87,6 +88,10 @@ pub struct Status {
     pub placement: Option<Placement>,
     pub usage: Option<Usage>,
     pub outcome: Option<Outcome>,
+    /// Of its code.
+    pub version: Option<String>,
+    /// Filled in by whoever first wants them.
+    pub metrics: Option<Summary>,
 }
 
 /// How its attempts have gone wrong since it was last asked for.

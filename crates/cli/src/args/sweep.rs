@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use stoker_plan::units::{parse_duration, parse_timeout};
 use stoker_plan::{
-    Axis, Key, Overrides, Plan, Request, Seeds, Style, Value, parse_assignment, parse_axis,
+    Axis, Goal, Key, Metric, Overrides, Plan, Request, Seeds, Style, Value, parse_assignment,
+    parse_axis,
 };
 use stoker_store::{Layout, Options};
 
@@ -62,6 +63,18 @@ struct ExperimentArgs {
     /// Fail a run whose output matches, although it exits with 0
     #[arg(long, value_name = "REGEX")]
     fail_on: Option<String>,
+    /// How many random draws
+    #[arg(long, value_name = "N")]
+    count: Option<usize>,
+    /// Read a metric from the output, as in 'loss=loss ([0-9.]+)'
+    #[arg(long = "metric", value_name = "NAME=REGEX")]
+    metrics: Vec<Metric>,
+    /// Read metrics from CSV, JSON or JSON Lines files in the run's folder
+    #[arg(long = "metric-file", value_name = "GLOB")]
+    metric_files: Vec<String>,
+    /// The order of the results, such as 'max accuracy'
+    #[arg(long)]
+    goal: Option<Goal>,
 }
 
 #[derive(clap::Args)]
@@ -90,13 +103,7 @@ pub struct QueueArgs {
 impl SweepArgs {
     /// Plans the runs and shows what there is to warn of.
     pub fn plan(&self, layout: &Layout) -> Result<(Plan, Options)> {
-        let (here, overrides) = (super::here()?, self.overrides());
-        let plan = stoker_plan::plan(&Request {
-            files: &self.files,
-            overrides: &overrides,
-            here: &here,
-            store: layout.root(),
-        })?;
+        let plan = self.replan(layout)?;
         plan.warnings.iter().for_each(|warning| ui::tell(&ui::warning(warning)));
         let defaults = self.cards.options();
         let options = Options {
@@ -116,6 +123,17 @@ impl SweepArgs {
         Ok((plan, options))
     }
 
+    /// Plans the runs in silence.
+    pub fn replan(&self, layout: &Layout) -> Result<Plan> {
+        let (here, overrides) = (super::here()?, self.overrides());
+        Ok(stoker_plan::plan(&Request {
+            files: &self.files,
+            overrides: &overrides,
+            here: &here,
+            store: layout.root(),
+        })?)
+    }
+
     fn overrides(&self) -> Overrides {
         let experiment = &self.experiment;
         Overrides {
@@ -131,6 +149,10 @@ impl SweepArgs {
             timeout: experiment.timeout,
             style: experiment.style,
             fail_on: experiment.fail_on.clone(),
+            count: experiment.count,
+            metrics: experiment.metrics.clone(),
+            metric_files: experiment.metric_files.clone(),
+            goal: experiment.goal.clone(),
         }
     }
 }

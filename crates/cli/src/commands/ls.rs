@@ -28,7 +28,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let runs = self.select.all(&store)?;
+        let mut runs = self.select.all(&store)?;
+        stoker_engine::refresh_metrics(&store, &mut runs)?;
         let recorder = Recorder::new(&store, &runs)?;
         if self.json {
             ui::print_json(runs.iter().map(|stored| recorder.record(stored)))?;
@@ -50,6 +51,7 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
         "CARDS",
         "TIME",
         "PARAMETERS",
+        "GOAL",
         "PEAK",
         "BOOKED",
         "REASON",
@@ -67,6 +69,7 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
                 .into(),
             record::time(stored).map(ui::duration).unwrap_or_default().into(),
             labels.of(run).into(),
+            goal(stored).unwrap_or_default().into(),
             status
                 .usage
                 .as_ref()
@@ -85,4 +88,9 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
         ]);
     }
     table
+}
+
+fn goal(StoredRun { run, status, .. }: &StoredRun) -> Option<String> {
+    let name = &run.recipe.metrics.goal.as_ref()?.metric;
+    Some(format!("{name}={:?}", status.metrics.as_ref()?.values.get(name)?.0 as f32))
 }

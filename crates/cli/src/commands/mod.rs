@@ -8,6 +8,7 @@ pub mod gpus;
 pub mod logs;
 pub mod ls;
 pub mod plan;
+pub mod results;
 pub mod resume;
 pub mod rm;
 pub mod run;

@@ -35,12 +35,18 @@ struct Planned<'a> {
     argv: Vec<String>,
     gpus: u32,
     ranks: Option<u32>,
+    parent: Option<RunId>,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let layout = args::layout()?;
         let (plan, options) = self.sweep.plan(&layout)?;
+        if plan.may_grow {
+            ui::tell(&ui::note(
+                "runs for checkpoints that parents have yet to make are added once those have ended",
+            ));
+        }
         // A plan can be for another machine, so this one's troubles only warn.
         let undecided =
             plan.runs.iter().map(|run| &*run.recipe).filter(|recipe| recipe.gpus.is_none());
@@ -68,6 +74,7 @@ impl Args {
                 argv: invocation.argv,
                 gpus,
                 ranks,
+                parent: run.parent.as_ref().map(|parent| parent.id),
             })
         });
         let planned = planned.collect::<std::result::Result<Vec<_>, _>>()?;

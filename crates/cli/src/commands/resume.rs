@@ -30,7 +30,7 @@ impl Args {
             let runner = Runner::start(&store, self.detach)?;
             let launches = take_over(&store, &runner.identity)?;
             if !launches.is_empty() {
-                return runner.finish(&store, &launches, Machine::default());
+                return Ok(runner.finish(&store, &launches, Machine::default())?.conclude(&store));
             }
         }
         ui::tell(&ui::note(

@@ -1,9 +1,11 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use stoker_gpu::Mib;
+use stoker_metrics::{Harvest, Point};
 use stoker_plan::Invocation;
 use stoker_store::{Attempt, Begun, Layout, Outcome, StoredRun};
 
@@ -37,6 +39,7 @@ struct Full<'a> {
     cwd: PathBuf,
     env: serde_json::Map<String, serde_json::Value>,
     history: Vec<Told>,
+    series: BTreeMap<String, Vec<Point>>,
 }
 
 /// The public JSON of an attempt.
@@ -73,7 +76,9 @@ struct ToldCard {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let stored = self.select.one(&store)?;
+        let mut stored = self.select.one(&store)?;
+        let Harvest { summary, series } = stoker_engine::series(store.layout(), &stored);
+        stored.status.metrics = Some(summary);
         let recorder = Recorder::new(&store, std::slice::from_ref(&stored))?;
         let Invocation { argv, env, .. } = stored.run.render(&recorder.setting(&stored))?;
         let attempts = store.attempts(stored.key)?.into_iter();
@@ -82,6 +87,7 @@ impl Args {
             argv,
             cwd: store.layout().cwd(&stored.run),
             env: env.into_iter().map(|(name, value)| (name, value.into())).collect(),
+            series: series.into_iter().map(|(name, series)| (name, series.points)).collect(),
             history: attempts
                 .map(|attempt| tell(attempt, &stored, store.layout()))
                 .collect::<Result<_>>()?,
@@ -171,6 +177,17 @@ fn page(
             .iter()
             .map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())),
     );
+    page.lines("after", run.parent.as_ref().map(|parent| parent.id));
+    if let Some(summary) = &status.metrics {
+        page.lines(
+            "metrics",
+            summary
+                .values
+                .iter()
+                .map(|(name, value)| format!("{name} = {:?}", value.0))
+                .chain(summary.notes.clone()),
+        );
+    }
     page.lines("folder", [layout.run_dir(run.id).display()]);
     for attempt in &full.history {
         let replaced = if attempt.replaced { " (before --rerun)" } else { "" };

@@ -30,6 +30,6 @@ impl Args {
         }
         Progress::new(store.layout(), runs.clone())
             .show(|report| stoker_engine::watch(&store, &mut runs, mark, report))?;
-        Ok(ui::conclude(&runs, None))
+        Ok(ui::conclude(&store, &mut runs, None))
     }
 }

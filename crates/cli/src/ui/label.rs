@@ -10,12 +10,13 @@ pub struct Labels(HashMap<Arc<str>, HashSet<Key>>);
 
 impl Labels {
     pub fn new<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
-        let mut firsts: HashMap<&str, &Run> = HashMap::new();
+        let mut firsts: HashMap<&str, _> = HashMap::new();
         let mut varying: HashMap<Arc<str>, HashSet<Key>> = HashMap::new();
         for run in runs {
-            let first = *firsts.entry(&run.experiment).or_insert(run);
-            let keys = run.params.keys().chain(first.params.keys());
-            let differing = keys.filter(|key| run.params.get(*key) != first.params.get(*key));
+            let own = run.all_params();
+            let first = firsts.entry(&run.experiment).or_insert_with(|| own.clone());
+            let keys = own.keys().chain(first.keys());
+            let differing = keys.filter(|key| own.get(*key) != first.get(*key));
             varying.entry(run.experiment.clone()).or_default().extend(differing.cloned());
         }
         Self(varying)
@@ -25,11 +26,13 @@ impl Labels {
     pub fn of(&self, run: &Run) -> String {
         const ALONE_SHOWN: usize = 4;
         let varying = self.0.get(&run.experiment).filter(|keys| !keys.is_empty());
-        let params =
-            run.params.iter().filter(|(key, _)| varying.is_none_or(|keys| keys.contains(*key)));
+        let all = run.all_params();
+        let params = all.iter().filter(|(key, _)| varying.is_none_or(|keys| keys.contains(*key)));
         let params = params.take(if varying.is_some() { usize::MAX } else { ALONE_SHOWN });
         let mut words: Vec<String> = params.map(|(key, value)| format!("{key}={value}")).collect();
-        if let Some(seed) = run.seed.filter(|_| run.recipe.seed_as.is_none()) {
+        if let Some(seed) =
+            run.seed.filter(|_| run.recipe.seed_as.is_none() && run.parent.is_none())
+        {
             words.push(format!("seed={seed}"));
         }
         words.join(" ")

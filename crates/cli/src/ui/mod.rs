@@ -2,6 +2,7 @@
 
 mod label;
 mod progress;
+pub mod results;
 mod summary;
 mod table;
 mod tally;

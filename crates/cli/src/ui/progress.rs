@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use stoker_engine::{Event, output};
+use stoker_engine::Event;
+use stoker_metrics::output;
 use stoker_store::{Layout, Outcome, RunKey, State, Status, StoredRun, Verdict, now_ms};
 
 use super::tally::Tally;

@@ -2,18 +2,20 @@
 
 use std::process::ExitCode;
 
-use stoker_store::{State, StoredRun};
+use stoker_store::{State, Store, StoredRun};
 
+use super::results::{self, Format};
 use super::tally::Tally;
 use super::{Labels, Table, count, state_style};
 
 const FAILURES_SHOWN: usize = 10;
+const ROWS_SHOWN: usize = 30;
 
-/// Prints how the runs stand, and gives the exit code for that.
-pub fn conclude(runs: &[StoredRun], signal: Option<i32>) -> ExitCode {
+/// Prints the results and how the runs stand, and gives the exit code for that.
+pub fn conclude(store: &Store, runs: &mut [StoredRun], signal: Option<i32>) -> ExitCode {
+    let mut text = tables(store, runs);
     let (tally, labels) = (Tally::of(runs), Labels::new(runs.iter().map(|stored| &stored.run)));
     let mut failed = runs.iter().filter(|stored| stored.status.state == State::Failed).peekable();
-    let mut text = String::new();
     if let Some(first) = failed.peek().map(|stored| stored.run.id) {
         let mut table = Table::new(["ID", "EXPERIMENT", "STATE", "PARAMETERS", "REASON"]);
         for StoredRun { run, status, .. } in failed.take(FAILURES_SHOWN) {
@@ -44,4 +46,21 @@ pub fn conclude(runs: &[StoredRun], signal: Option<i32>) -> ExitCode {
         Some(signal) => (128 + signal as u8).into(),
         None => u8::from(tally.count(State::Succeeded) < runs.len()).into(),
     }
+}
+
+/// The best rows of each experiment that has any metric.
+fn tables(store: &Store, runs: &mut [StoredRun]) -> String {
+    if let Err(error) = stoker_engine::refresh_metrics(store, runs) {
+        super::tell(&super::warning(&error.into()));
+    }
+    let mut all = stoker_store::results(runs, &[], None);
+    results::warn(&all);
+    all.retain(|results| !results.metrics.is_empty());
+    let more = all
+        .iter_mut()
+        .map(|results| results.rows.drain(ROWS_SHOWN.min(results.rows.len())..).count())
+        .sum();
+    let more = (more > 0).then(|| format!("`stoker results` has {} more\n", count(more, "row")));
+    let gap = if all.is_empty() { "" } else { "\n" };
+    format!("{gap}{}{}{gap}", results::render(&all, Format::Table), more.unwrap_or_default())
 }

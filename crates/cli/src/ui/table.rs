@@ -39,8 +39,13 @@ impl Table {
         self.rows.push(row.into_iter().collect());
     }
 
-    /// Columns with nothing in them are left out. A terminal gets one line a row.
+    /// A terminal gets one line a row.
     pub fn render(&self) -> String {
+        self.render_within(Term::stdout().size_checked().map(|(_, columns)| usize::from(columns)))
+    }
+
+    /// Lines are cut at `limit`. Columns with nothing in them are left out.
+    pub fn render_within(&self, limit: Option<usize>) -> String {
         let is_used =
             |column: &usize| self.rows[1..].iter().any(|row| !row[*column].text.is_empty());
         let width =
@@ -48,7 +53,7 @@ impl Table {
         let columns = (0..self.rows[0].len()).filter(is_used);
         let columns: Vec<(usize, usize)> =
             columns.map(|column| (column, width(column).unwrap_or(0))).collect();
-        let limit = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+
         let mut text = String::new();
         for row in &self.rows {
             let mut line = String::new();

@@ -7,6 +7,7 @@ mod packing;
 mod provenance;
 mod ranks;
 mod refusals;
+mod results;
 mod running;
 mod sharing;
 mod stopping;

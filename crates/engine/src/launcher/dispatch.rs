@@ -152,7 +152,9 @@ impl Launcher<'_> {
         let mut codes = Vec::new();
         for Ready { start, .. } in &ready {
             let run = &self.roster.runs[start.run].run;
-            let argv = run.render(&Setting::preview(layout.runs_dir(), 1))?.argv;
+            let argv = run
+                .render(&Setting { for_record: true, ..Setting::preview(layout.runs_dir(), 1) })?
+                .argv;
             codes.push(self.provenance.code(&layout.cwd(run), &argv)?);
         }
         if let Some(warning) = self.provenance.warning() {

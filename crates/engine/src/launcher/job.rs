@@ -6,6 +6,7 @@ use stoker_store::{Layout, Options, Status};
 use crate::Result;
 use crate::claimant::Booked;
 use crate::environment::Variables;
+use crate::harvest;
 use crate::supervisor::{Job, JobProcess};
 
 /// `status` is the run's with this attempt begun, and `cores` its share of the machine's.
@@ -31,25 +32,34 @@ pub fn job(
     shared.set_default("PYTHONUNBUFFERED", 1);
     shared.set_default("OMP_NUM_THREADS", (cores / ranks as usize).max(1));
 
+    let setting = Setting {
+        port: booked.placement.port,
+        resuming: status.attempts > 1,
+        ..Setting::preview(layout.runs_dir(), booked.placement.cards.len() as u32)
+    };
     let (mut processes, mut expect) = (Vec::new(), Vec::new());
     for rank in 0..ranks {
+        let params_file = folder.params(rank);
         let invocation = run.render(&Setting {
-            runs_dir: layout.runs_dir(),
-            gpus: booked.placement.cards.len() as u32,
             rank,
             local_rank: rank,
-            port: booked.placement.port,
-            resuming: status.attempts > 1,
+            params_file: &params_file.to_string_lossy(),
+            ..setting
         })?;
         let mut variables = shared.clone();
-        variables.set("STOKER_PARAMS", folder.params(rank).display());
+        variables.set("STOKER_PARAMS", params_file.display());
         if recipe.ranks.is_some() {
             variables.add_rank(rank, ranks, run.id.as_str(), booked);
         }
+        let mut files = vec![(params_file.clone(), Value::object(&invocation.params).to_string())];
+        if let Some(config) = invocation.wandb_config {
+            let path = params_file.with_extension("wandb.yaml");
+            variables.set("WANDB_SWEEP_PARAM_PATH", path.display());
+            files.push((path, config));
+        }
         variables.0.extend(invocation.env);
         expect.extend(invocation.expect);
-        let params = Value::object(&invocation.params).to_string();
-        processes.push(JobProcess { argv: invocation.argv, env: variables.0, params });
+        processes.push(JobProcess { argv: invocation.argv, env: variables.0, files });
     }
     Ok(Job {
         folder,
@@ -63,6 +73,8 @@ pub fn job(
         cwd: layout.cwd(run),
         processes,
         has_ranks: recipe.ranks.is_some(),
+        recorded_argv: run.render(&Setting { for_record: true, ..setting })?.argv,
+        metrics: recipe.metrics.has_sources().then(|| harvest::sources(layout, run, status)),
         timeout: recipe.timeout,
         grace: options.grace,
         fail_on: recipe.fail_on.clone(),

@@ -106,9 +106,9 @@ impl<'a> Launcher<'a> {
         options: Options,
         admission: Admission,
         runs: Vec<StoredRun>,
-    ) {
+    ) -> Result<()> {
         self.on_terminal |= options.debug;
-        self.roster.add(launch, options, admission, runs);
+        self.roster.add(self.store, launch, options, admission, runs)
     }
 
     /// Runs the queue to its end. After an error, running attempts go on as after `kill -9`.
@@ -210,6 +210,7 @@ impl<'a> Launcher<'a> {
     }
 
     fn observe(&mut self, key: RunKey, status: Option<Status>) -> Result<()> {
+        self.may_start |= self.roster.update_parent(key, status.as_ref());
         let Some(index) = self.roster.update(key, status) else { return Ok(()) };
         let stored = &self.roster.runs[index];
         (self.report)(Event::Changed(key, stored.status.clone().into()));

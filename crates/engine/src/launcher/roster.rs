@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use stoker_schedule::{Ask, Scheduler};
-use stoker_store::{LaunchKey, Options, RunKey, State, Status, StoredRun};
+use stoker_store::{LaunchKey, Options, RunKey, State, Status, Store, StoredRun};
 
 use super::measure::ending;
+use crate::Result;
 use crate::admit::Admission;
 use crate::claimant::Claimant;
 
@@ -33,16 +34,26 @@ pub struct Roster {
     /// The runs that this launcher has yet to see to their end.
     open: BTreeSet<usize>,
     running: BTreeSet<usize>,
+    /// By the parent's key. The parent need not be one of this launcher's runs.
+    broods: HashMap<RunKey, Brood>,
+    parent_of: HashMap<usize, RunKey>,
+}
+
+/// The runs that come after one other.
+struct Brood {
+    may_start: bool,
+    children: Vec<usize>,
 }
 
 impl Roster {
     pub fn add(
         &mut self,
+        store: &Store,
         launch: LaunchKey,
         options: Options,
         admission: Admission,
         runs: Vec<StoredRun>,
-    ) {
+    ) -> Result<()> {
         let size = runs.iter().filter(|stored| !stored.status.state.has_ended()).count();
         let (claimant, (waits, stored_waits)) =
             (Claimant::new(admission.allowed.uuids.clone()), Default::default());
@@ -59,10 +70,35 @@ impl Roster {
             let index = self.runs.len();
             self.index_of.insert(stored.key, index);
             self.batch_of.push(self.batches.len() - 1);
+            let parent = stored.run.parent.as_ref().filter(|_| !stored.status.state.has_ended());
+            if let Some((key, state)) =
+                parent.map(|parent| store.find(parent.id)).transpose()?.flatten()
+            {
+                let brood = Brood { may_start: state == State::Succeeded, children: Vec::new() };
+                self.broods.entry(key).or_insert(brood).children.push(index);
+                self.parent_of.insert(index, key);
+            }
             self.runs.push(stored);
             self.open.insert(index);
             self.file(index);
         }
+        Ok(())
+    }
+
+    /// Lets a run's children start, or holds them back again. Tells whether that changed anything.
+    pub fn update_parent(&mut self, key: RunKey, status: Option<&Status>) -> bool {
+        let may_start = status.is_none_or(|status| status.state == State::Succeeded);
+        let Some(brood) = self.broods.get_mut(&key).filter(|brood| brood.may_start != may_start)
+        else {
+            return false;
+        };
+        brood.may_start = may_start;
+        for index in brood.children.clone() {
+            if self.open.contains(&index) {
+                self.file(index);
+            }
+        }
+        true
     }
 
     /// Takes a run's new status, and returns its position if this launcher still follows it.
@@ -97,25 +133,34 @@ impl Roster {
         scheduler.dequeue(index);
         self.running.remove(&index);
         match status.state {
+            State::Queued
+                if self.parent_of.get(&index).is_some_and(|key| !self.broods[key].may_start) => {}
             State::Queued => scheduler.enqueue(index, run, ask),
             State::Running => _ = self.running.insert(index),
             _ => _ = self.open.remove(&index),
         }
     }
 
-    /// Gives up on an experiment's queued runs, and tells how many. They stay queued in the store.
+    /// Gives up on an experiment's queued runs and all that come after them, and tells how many of
+    /// its own those are. They stay queued in the store.
     pub fn set_aside(&mut self, experiment: &str) -> usize {
-        let before = self.open.len();
-        self.open.retain(|&index| {
-            let stored = &self.runs[index];
-            let stays =
-                stored.status.state != State::Queued || *stored.run.experiment != *experiment;
-            if !stays {
-                self.batches[self.batch_of[index]].claimant.scheduler.dequeue(index);
-            }
-            stays
-        });
-        before - self.open.len()
+        let is_its = |index: &usize| {
+            self.runs[*index].status.state == State::Queued
+                && *self.runs[*index].run.experiment == *experiment
+        };
+        let mut leaving: Vec<usize> = self.open.iter().copied().filter(is_its).collect();
+        let count = leaving.len();
+        while let Some(index) = leaving.pop() {
+            self.open.remove(&index);
+            self.scheduler_of(index).dequeue(index);
+            leaving.extend(
+                self.broods
+                    .get(&self.runs[index].key)
+                    .into_iter()
+                    .flat_map(|brood| &brood.children),
+            );
+        }
+        count
     }
 
     pub fn ask(&self, index: usize) -> Ask {

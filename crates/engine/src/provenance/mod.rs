@@ -66,7 +66,15 @@ impl Provenance {
             }
             files.insert(name, fingerprint.digest);
         }
-        Ok(Code { files, ..self.tree(cwd, is_edited)?.code.clone() })
+        let tree = &self.tree(cwd, is_edited)?.code;
+        // Scripts only: data and configuration files that differ by seed are no other code.
+        let scripts = files
+            .iter()
+            .filter(|(name, _)| name.ends_with(".py") || name.ends_with(".sh"))
+            .map(|(_, digest)| digest);
+        let version =
+            digest(tree.sources.iter().chain(scripts).cloned().collect::<String>().as_bytes());
+        Ok(Code { files, version, ..tree.clone() })
     }
 
     /// A warning, if the code has changed since the last call.
@@ -159,7 +167,7 @@ impl Provenance {
             commit: git::commit(&root),
             diff: (!diff.is_empty()).then(|| keep(&diff, "diff")).transpose()?,
             sources: Some(keep(list.as_bytes(), "json")?),
-            files: Sources::new(),
+            ..Code::default()
         };
         Ok(Tree { code, sources, stale_at: Instant::now() + began.elapsed() * REUSE_FACTOR })
     }

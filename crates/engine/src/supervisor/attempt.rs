@@ -28,10 +28,14 @@ pub fn run(job: &Job, mut descriptors: Vec<OwnedFd>, post: &mut Post) -> Result<
         Ledger::at(ledger).release(name);
     }
     drop(descriptors);
-    match finished? {
-        Some((draft, outcome)) => publish(&draft, &outcome, job, post),
-        None => Ok(()),
+    let Some((draft, outcome)) = finished? else { return Ok(()) };
+    publish(&draft, &outcome, job, post)?;
+    // After the outcome, since a long log takes time, and now, since later runs may overwrite its
+    // files. If this fails, whoever wants the numbers reads them then.
+    if let Some(sources) = &job.metrics {
+        _ = job.folder.keep_harvest(&stoker_metrics::harvest(sources));
     }
+    Ok(())
 }
 
 /// `None` if the attempt was voided, or is another supervisor's.
@@ -45,7 +49,7 @@ fn carry_out(
         token: post.token.clone(),
         began_ms: now_ms(),
         cwd: job.cwd.clone(),
-        argv: job.processes[0].argv.clone(),
+        argv: job.recorded_argv.clone(),
     };
     if !job.folder.begin(&started)? {
         return Ok(None);
@@ -100,7 +104,7 @@ fn prepare(job: &Job) -> io::Result<Vec<File>> {
     }
     fs::create_dir_all(&job.run_dir)?;
     let files = (0..).zip(&job.processes).map(|(rank, process)| {
-        fs::write(job.folder.params(rank), &process.params)?;
+        process.files.iter().try_for_each(|(path, content)| fs::write(path, content))?;
         File::options().append(true).create(true).open(job.folder.log(rank))
     });
     files.collect()

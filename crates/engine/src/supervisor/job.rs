@@ -14,6 +14,7 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags,
 };
 use serde::{Deserialize, Serialize};
+use stoker_metrics::Sources;
 use stoker_store::AttemptFolder;
 
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
@@ -29,6 +30,10 @@ pub struct Job {
     /// One for a run without ranks.
     pub processes: Vec<Process>,
     pub has_ranks: bool,
+    /// The first rank's command line as it may be stored.
+    pub recorded_argv: Vec<String>,
+    /// What to read once it has ended.
+    pub metrics: Option<Sources>,
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub fail_on: Option<String>,
@@ -42,8 +47,8 @@ pub struct Process {
     pub argv: Vec<String>,
     /// Over the inherited environment. Of two with one name, the later wins.
     pub env: Vec<(String, String)>,
-    /// The content of its `STOKER_PARAMS` file.
-    pub params: String,
+    /// Files to write for it, such as `STOKER_PARAMS`.
+    pub files: Vec<(PathBuf, String)>,
 }
 
 impl Job {

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use stoker_metrics::output;
 use stoker_store::{Outcome, Verdict};
 
 use super::job::Job;
 use super::symptom;
-use crate::output;
 
 pub fn judge(job: &Job, mut outcome: Outcome) -> Outcome {
     if outcome.verdict == Verdict::Succeeded {
@@ -40,7 +40,7 @@ fn matched_line(job: &Job) -> Option<(u32, String)> {
         ControlFlow::Break(output::shorten(&String::from_utf8_lossy(line)))
     };
     (0..job.processes.len() as u32)
-        .find_map(|rank| Some((rank, output::scan(&job.folder.log(rank), find).ok()??)))
+        .find_map(|rank| Some((rank, output::scan(&job.folder.log(rank), u64::MAX, find).ok()??)))
 }
 
 fn exists(job: &Job, pattern: &str) -> bool {

@@ -1,23 +1,50 @@
 //! Experiment files, in YAML or JSON.
 
 use std::rc::Rc;
-use std::str::FromStr;
 
-use crate::axis::Axis;
+use super::keys::{Keys, Layers};
+use super::sweep_keys;
 use crate::experiment::Experiment;
+use crate::metrics::{Metric, MetricSpec, Reduce};
 use crate::problem::Problem;
 use crate::recipe::Command;
-use crate::seeds::Seeds;
 use crate::shell;
 use crate::source::Source;
 use crate::units::{parse_mib, parse_timeout};
 use crate::value::{Key, Params, Value};
 use crate::yaml::{Entries, Kind, Node};
 
-const KEYS: [&str; 22] = [
-    "name", "command", "shell", "params", "grid", "cases", "seeds", "seed_as", "hidden", "style",
-    "gpus", "ranks", "memory", "env", "cwd", "timeout", "retries", "priority", "inputs", "resume",
-    "fail_on", "expect",
+const KEYS: [&str; 30] = [
+    "name",
+    "command",
+    "shell",
+    "params",
+    "grid",
+    "cases",
+    "seeds",
+    "seed_as",
+    "hidden",
+    "style",
+    "gpus",
+    "ranks",
+    "memory",
+    "env",
+    "cwd",
+    "timeout",
+    "retries",
+    "priority",
+    "inputs",
+    "resume",
+    "fail_on",
+    "expect",
+    "random",
+    "count",
+    "after",
+    "checkpoints",
+    "metrics",
+    "metric_files",
+    "outputs",
+    "goal",
 ];
 
 pub fn read(source: &Rc<Source>, root: &Node) -> Result<Vec<Experiment>, Problem> {
@@ -41,84 +68,6 @@ pub fn read(source: &Rc<Source>, root: &Node) -> Result<Vec<Experiment>, Problem
         experiments.push(experiment);
     }
     Ok(experiments)
-}
-
-/// A map whose keys are all known. Letter case and `-` for `_` are forgiven.
-pub(super) struct Keys<'s>(Entries<'s>);
-
-impl<'s> Keys<'s> {
-    pub fn of(node: &Node<'s>, known: &[&str]) -> Result<Self, Problem> {
-        let mut keys = Entries::new();
-        for (name, entry) in node.entries()? {
-            let plain = name.to_lowercase().replace('-', "_");
-            if !known.contains(&plain.as_str()) {
-                return Err(entry.key.locate(Problem::unknown("key", name, known.iter().copied())));
-            }
-            if keys.insert(plain, entry.clone()).is_some() {
-                return Err(entry.key.problem(format!("`{name}` is given twice"), "keep one"));
-            }
-        }
-        Ok(Self(keys))
-    }
-
-    /// A key with no value counts as left out.
-    pub fn get(&self, key: &str) -> Option<&Node<'s>> {
-        self.0.get(key).map(|entry| &entry.value).filter(|node| !node.is_null())
-    }
-}
-
-/// An experiment's own keys, over the defaults at the top of its file.
-struct Layers<'a, 's> {
-    own: &'a Keys<'s>,
-    defaults: Option<&'a Keys<'s>>,
-}
-
-impl<'s> Layers<'_, 's> {
-    fn get(&self, key: &str) -> Option<&Node<'s>> {
-        if self.own.0.contains_key(key) { self.own.get(key) } else { self.defaults?.get(key) }
-    }
-
-    fn parsed<T>(
-        &self,
-        key: &str,
-        parse: impl FnOnce(&str) -> Result<T, Problem>,
-    ) -> Result<Option<T>, Problem> {
-        self.get(key).map(|node| node.parsed(parse)).transpose()
-    }
-
-    fn number<T: FromStr>(&self, key: &str) -> Result<Option<T>, Problem> {
-        self.parsed(key, |text| {
-            text.trim().parse().map_err(|_| {
-                Problem::new(
-                    format!("`{key}` cannot be `{text}`"),
-                    "give a whole number, such as 2",
-                )
-            })
-        })
-    }
-
-    fn text(&self, key: &str) -> Result<Option<String>, Problem> {
-        self.parsed(key, |text| Ok(text.to_owned()))
-    }
-
-    fn texts(&self, key: &str) -> Result<Vec<String>, Problem> {
-        let items = self.get(key).map(Node::items).unwrap_or_default();
-        items.iter().map(|item| item.text().map(str::to_owned)).collect()
-    }
-
-    /// The entries of both layers' maps, the experiment's own last so that they win.
-    fn merged(&self, key: &str) -> Result<Entries<'s>, Problem> {
-        let mut merged = Entries::new();
-        for node in self.defaults.into_iter().chain([self.own]).filter_map(|keys| keys.get(key)) {
-            merged.extend(node.entries()?.clone());
-        }
-        Ok(merged)
-    }
-
-    fn params(&self, key: &str) -> Result<Params, Problem> {
-        let entries = self.merged(key)?.into_iter();
-        Ok(entries.map(|(name, entry)| (name.into(), entry.value.value())).collect())
-    }
 }
 
 fn experiment(source: &Rc<Source>, node: &Node, keys: &Layers) -> Result<Experiment, Problem> {
@@ -145,69 +94,30 @@ fn experiment(source: &Rc<Source>, node: &Node, keys: &Layers) -> Result<Experim
     recipe.resume = keys.params("resume")?;
     recipe.fail_on = keys.text("fail_on")?;
     recipe.expect = keys.texts("expect")?;
-    sweep(&mut experiment, keys)?;
+    recipe.metrics = metric_spec(keys)?;
+    sweep_keys::read(&mut experiment, keys)?;
     Ok(experiment)
 }
 
-/// Reads the keys that make many runs of one.
-fn sweep(experiment: &mut Experiment, keys: &Layers) -> Result<(), Problem> {
-    experiment.params = keys.params("params")?;
-    if let Some(node) = keys.get("cases") {
-        experiment.cases =
-            listed(node, "cases")?.iter().map(Node::params).collect::<Result<_, _>>()?;
+fn metric_spec(keys: &Layers) -> Result<MetricSpec, Problem> {
+    let mut metrics = Vec::new();
+    for (name, entry) in keys.merged("metrics")? {
+        let (pattern, reduce) = match &*entry.value.kind {
+            Kind::Map(_) => {
+                let parts = Keys::of(&entry.value, &["pattern", "reduce"])?;
+                let reduce = parts.get("reduce").map(|node| node.parsed(str::parse)).transpose()?;
+                (
+                    parts.get("pattern").map(Node::text).transpose()?.map(Into::into),
+                    reduce.unwrap_or_default(),
+                )
+            }
+            _ => (Some(entry.value.text()?.into()), Reduce::Last),
+        };
+        metrics.push(Metric { name, pattern, reduce });
     }
-    let own_params = keys.own.get("params").map(Node::entries).transpose()?;
-    let inherits_grid = keys.own.get("grid").is_none();
-    for (key, entry) in keys.get("grid").map(Node::entries).transpose()?.into_iter().flatten() {
-        if inherits_grid && own_params.is_some_and(|params| params.contains_key(key)) {
-            continue;
-        }
-        if experiment.cases.iter().any(|case| case.contains_key(key.as_str())) {
-            let message = format!("`{key}` is in both `grid` and `cases`");
-            return Err(entry.key.problem(message, "vary it in one of them"));
-        }
-        experiment.grid.insert(key.as_str().into(), axis(key, &entry.value)?);
-    }
-    let Some(node) = keys.get("seeds") else { return Ok(()) };
-    if let Some(key) = experiment.recipe.seed_as.as_ref().filter(|key| experiment.has_key(key)) {
-        let message = format!("`seeds` would overwrite the parameter `{key}`");
-        return Err(node.problem(message, "keep one of them, or name another with `seed_as`"));
-    }
-    experiment.seeds = Some(match &*node.kind {
-        Kind::List(items) => {
-            let texts: Vec<&str> = items.iter().map(Node::text).collect::<Result<_, _>>()?;
-            Seeds::list(texts).map_err(|problem| node.locate(problem))?
-        }
-        _ => node.parsed(str::parse)?,
-    });
-    Ok(())
-}
-
-/// The items of a list that must have some.
-pub(super) fn listed<'a, 's>(node: &'a Node<'s>, key: &str) -> Result<&'a [Node<'s>], Problem> {
-    match node.items() {
-        [] => Err(node.problem(format!("`{key}` is empty, so nothing would run"), "add a value")),
-        items => Ok(items),
-    }
-}
-
-fn axis(key: &str, node: &Node) -> Result<Axis, Problem> {
-    match &*node.kind {
-        Kind::Map(_) => {
-            let range = Keys::of(node, &["from", "to", "step"])?;
-            let (Some(from), Some(to)) = (range.get("from"), range.get("to")) else {
-                let hint = "write it like `{from: 0.0, to: 0.3, step: 0.1}`";
-                return Err(node.problem("a range needs `from` and `to`", hint));
-            };
-            let step = range.get("step").map_or(Ok("1"), Node::text)?;
-            Axis::range(from.text()?, to.text()?, step).map_err(|problem| node.locate(problem))
-        }
-        Kind::Scalar { text, quoted: false } if text.is_empty() || text.contains(',') => {
-            let hint = format!("write `{key}: [A, B, C]`; quote a single value that holds a comma");
-            Err(node.problem(format!("`{key}` needs a list of values"), hint))
-        }
-        _ => Ok(Axis::Values(listed(node, key)?.iter().map(Node::value).collect())),
-    }
+    let (files, outputs, goal) =
+        (keys.texts("metric_files")?, keys.text("outputs")?, keys.parsed("goal", str::parse)?);
+    Ok(MetricSpec { metrics, files, files_are_optional: false, outputs, goal })
 }
 
 fn command(node: &Node, shell: bool) -> Result<Command, Problem> {

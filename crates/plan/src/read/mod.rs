@@ -2,11 +2,15 @@
 
 mod conf;
 mod experiment_file;
+mod keys;
 mod list;
+mod sweep_keys;
+mod wandb;
 
 use std::path::Path;
 use std::rc::Rc;
 
+use crate::expand::Request;
 use crate::experiment::Experiment;
 use crate::overrides::Overrides;
 use crate::problem::Problem;
@@ -16,20 +20,23 @@ use crate::yaml;
 /// The experiments of one file, with `overrides` applied.
 pub fn experiments(
     path: &Path,
-    overrides: &Overrides,
+    request: &Request,
     warnings: &mut Vec<Problem>,
 ) -> Result<Vec<Experiment>, Problem> {
-    let source = Rc::new(Source::open(path)?);
+    let (source, overrides) = (Rc::new(Source::open(path)?), request.overrides);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let overridden = |experiments: Vec<Experiment>| {
         experiments.into_iter().map(|experiment| overrides.apply(experiment)).collect()
     };
     let experiments = match extension.as_str() {
-        "conf" => conf::read(&source, overrides, warnings)?,
+        "conf" => conf::read(&source, request, warnings)?,
         "txt" | "sh" => overridden(list::read(&source, overrides, warnings)?),
         "" if source.name() == "-" => overridden(list::read(&source, overrides, warnings)?),
         // A pipe, as from `<(make-sweep)`, has no extension.
         "yaml" | "yml" | "json" | "" => match yaml::parse(&source)? {
+            Some(root) if wandb::is_sweep(&root) => {
+                vec![wandb::read(&source, &root, overrides, warnings)?]
+            }
             Some(root) => overridden(experiment_file::read(&source, &root)?),
             None => Vec::new(),
         },
@@ -40,6 +47,12 @@ pub fn experiments(
             ));
         }
     };
+    if overrides.name.is_some() && experiments.iter().any(|experiment| experiment.after.is_some()) {
+        return Err(Problem::new(
+            "`--name` would give a parent and its child one name",
+            "name them in the file",
+        ));
+    }
     if experiments.is_empty() {
         let message = format!("`{}` describes no runs", source.name());
         return Err(Problem::new(message, "it is empty, or all of it is commented out"));

@@ -3,6 +3,7 @@
 mod scope;
 mod script;
 mod style;
+pub mod wandb;
 
 use self::scope::Scope;
 use crate::problem::Problem;
@@ -23,12 +24,25 @@ pub struct Setting<'a> {
     pub port: Option<u16>,
     /// Whether this attempt follows another, and so gets the `resume` parameters.
     pub resuming: bool,
+    /// The rank's `STOKER_PARAMS` file.
+    pub params_file: &'a str,
+    /// The result will be stored, so the values of inherited variables must stay out of it.
+    pub for_record: bool,
 }
 
 impl<'a> Setting<'a> {
     /// The first rank of the first attempt.
     pub fn preview(runs_dir: &'a str, gpus: u32) -> Self {
-        Self { runs_dir, gpus, rank: 0, local_rank: 0, port: None, resuming: false }
+        Self {
+            runs_dir,
+            gpus,
+            rank: 0,
+            local_rank: 0,
+            port: None,
+            resuming: false,
+            params_file: "$STOKER_PARAMS",
+            for_record: false,
+        }
     }
 }
 
@@ -40,6 +54,8 @@ pub struct Invocation {
     pub params: Params,
     /// Globs, in which filled values match only themselves.
     pub expect: Vec<String>,
+    /// For a run of a W&B sweep, the content of the file that `wandb.config` reads.
+    pub wandb_config: Option<String>,
 }
 
 impl Run {
@@ -48,6 +64,10 @@ impl Run {
         let mut scope = Scope::new(self, setting);
         let params = scope.params()?;
         let appended = self.appended(&params, &mut scope)?;
+        let params = match &recipe.wandb {
+            Some(wandb) => wandb.nest(params),
+            None => params,
+        };
         let argv = match &recipe.command {
             Command::Shell(script) => {
                 vec!["sh".into(), "-c".into(), script::fill(script, &appended, &mut scope)?]
@@ -62,6 +82,9 @@ impl Run {
                                 && placeholder::alone(script).is_none() =>
                         {
                             argv.push(script::fill(script, &[], &mut scope)?);
+                        }
+                        Value::Text(word) if recipe.wandb.is_some() => {
+                            argv.extend(wandb::expand(word, &params, setting)?)
                         }
                         _ => argv.extend(style::words(&scope.resolve(word)?)),
                     }
@@ -81,7 +104,14 @@ impl Run {
             ));
         }
         let expect = recipe.expect.iter().map(|glob| scope.fill(glob, glob::Pattern::escape));
-        Ok(Invocation { argv, env, params, expect: expect.collect::<Result<_, _>>()? })
+        let wandb_config = recipe.wandb.as_ref().map(|_| wandb::config_file(&params));
+        Ok(Invocation {
+            argv,
+            env,
+            params,
+            wandb_config,
+            expect: expect.collect::<Result<_, _>>()?,
+        })
     }
 
     /// The parameters with their placeholders filled.
@@ -118,6 +148,10 @@ impl Run {
         let mut scope = Scope::new(self, setting);
         let params = scope.params().ok()?;
         self.appended(&params, &mut scope).ok()?.into_iter().next()
+    }
+
+    pub(crate) fn fill_glob(&self, template: &str, setting: &Setting) -> Result<String, Problem> {
+        Scope::new(self, setting).fill(template, glob::Pattern::escape)
     }
 
     pub(crate) fn fill(&self, template: &str, setting: &Setting) -> Result<String, Problem> {

@@ -82,14 +82,17 @@ impl<'a> Scope<'a> {
     }
 
     pub fn lookup(&mut self, name: &str) -> Result<Value, Problem> {
-        // A parameter hides a built-in name, except from itself: `port: "{port}"` gets the lease.
+        // A parameter hides a built-in or a parent's name, except from itself: `lr: "{lr}"`.
         let index = self.index_of(name);
         let is_own = index.is_some() && self.open.last() == index.as_ref();
-        match (index, self.built_in(name)) {
+        match (index, self.built_in(name).or_else(|| is_own.then(|| self.inherited(name))?)) {
             (Some(_), Some(value)) if is_own => Ok(value),
             (Some(index), _) => self.param(index),
             (None, Some(value)) => Ok(value),
-            (None, None) => self.nested(name)?.ok_or_else(|| self.unknown(name)),
+            (None, None) => self
+                .nested(name)?
+                .or_else(|| self.inherited(name))
+                .ok_or_else(|| self.unknown(name)),
         }
     }
 
@@ -124,6 +127,9 @@ impl<'a> Scope<'a> {
         let (run, setting) = (self.run, self.setting);
         Some(match name {
             "run_dir" => Value::Text(format!("{}/{}", setting.runs_dir, run.id).into()),
+            "parent_dir" => {
+                Value::Text(format!("{}/{}", setting.runs_dir, run.parent.as_ref()?.id).into())
+            }
             "run_id" => Value::Text(run.id.as_str().into()),
             "seed" => Value::integer(run.seed?),
             "rank" => Value::integer(setting.rank),
@@ -132,6 +138,12 @@ impl<'a> Scope<'a> {
             "port" => setting.port.map_or(Value::Text("{port}".into()), Value::integer),
             _ => return None,
         })
+    }
+
+    /// A parameter of the run that this one comes after, as that run had it.
+    fn inherited(&self, name: &str) -> Option<Value> {
+        let parent = self.run.parent.as_ref()?.as_run();
+        Scope::new(&parent, self.setting).lookup(name).ok()
     }
 
     /// `{optimizer.lr}`, where `optimizer` is a map.
@@ -145,10 +157,12 @@ impl<'a> Scope<'a> {
     }
 
     fn unknown(&self, name: &str) -> Problem {
-        let known = self.params.keys().map(|key| bare(key)).chain(BUILT_IN);
+        let all = self.run.all_params();
+        let known = all.keys().map(|key| bare(key)).chain(BUILT_IN);
         let literal = format!("write `{{{{{name}}}}}` for the text itself");
         let hint = match nearest(name, known) {
             _ if name == "seed" => "add `seeds`, so that each run has one".to_owned(),
+            _ if name == "parent_dir" => "it exists only in an experiment with `after`".to_owned(),
             Some(near) => format!("did you mean `{{{near}}}`? Otherwise {literal}"),
             None => format!("add a parameter `{name}`, or {literal}"),
         };

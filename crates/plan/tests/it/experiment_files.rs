@@ -99,7 +99,7 @@ fn mistakes_are_placed_and_explained() {
         ("command: t\ngrid: {lr: [1, 1]}", "1:1: the run {\"lr\":1} is described twice"),
         ("command: t\ngrid: {lr: []}", "2:12: `lr` is empty"),
         ("command: t\ngrid:\n  lr: 1, 2", "3:7: `lr` needs a list"),
-        ("command: t\ngrid: {a: [1]}\ncases: [{a: 2}]", "2:8: `a` is in both"),
+        ("command: t\ngrid: {a: [1]}\ncases: [{a: 2}]", "2:8: `a` is varied twice"),
         ("command: t\nparams: {seed: 1}\nseeds: 2", "3:8: `seeds` would overwrite"),
         ("command: t\nmemory: lots", "2:9: `lots` is not an amount of memory"),
         ("command: t\ngpus: -1", "2:7: `gpus` cannot be `-1`"),

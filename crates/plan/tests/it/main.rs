@@ -1,10 +1,13 @@
 //! Files in, command lines out.
 
+mod batch;
 mod conf;
+mod derived;
 mod experiment_files;
 mod identity;
 mod lists;
 mod rendering;
+mod wandb;
 
 use std::fs;
 use std::path::Path;

@@ -1,6 +1,5 @@
 //! The syntax of block `.conf` files.
 
-use crate::placeholder;
 use crate::problem::Problem;
 use crate::source::{Position, Source, starts_comment};
 use crate::value::{Key, Params, Value};
@@ -78,27 +77,18 @@ fn assignment(text: &str) -> Result<(Key, Value), (usize, Problem)> {
 fn typed(text: &str) -> Value {
     if let Some(items) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         let items = items.split(',').map(str::trim).filter(|item| !item.is_empty());
-        return Value::List(items.map(|item| word(unquote(item))).collect());
+        return Value::List(items.map(|item| Value::foreign(unquote(item))).collect());
     }
     match text {
         "None" => Value::Null,
         _ if text.eq_ignore_ascii_case("true") => Value::Bool(true),
         _ if text.eq_ignore_ascii_case("false") => Value::Bool(false),
-        _ => word(text),
-    }
-}
-
-/// These files were written for trainers, whose own `{name}` templates must arrive untouched.
-fn word(text: &str) -> Value {
-    if placeholder::names(text).any(|name| matches!(name, "run_dir" | "run_id")) {
-        Value::quoted(text)
-    } else {
-        Value::literal(text)
+        _ => Value::foreign(text),
     }
 }
 
 /// Lists are often Python's own print of one: `['a', 'b']`.
-fn unquote(item: &str) -> &str {
+pub fn unquote(item: &str) -> &str {
     let inside = |quote| item.strip_prefix(quote)?.strip_suffix(quote);
     inside('\'').or_else(|| inside('"')).unwrap_or(item)
 }

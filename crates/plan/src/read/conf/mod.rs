@@ -1,11 +1,14 @@
 //! Block `.conf` files, as the SpERT family of trainers uses them.
 
+mod batch;
 mod blocks;
 
 use std::rc::Rc;
 
 use self::blocks::Block;
+use crate::expand::Request;
 use crate::experiment::Experiment;
+use crate::metrics::MetricSpec;
 use crate::overrides::Overrides;
 use crate::problem::Problem;
 use crate::seeds::Seeds;
@@ -20,7 +23,7 @@ const LAUNCH_KEYS: [&str; 3] = ["cpu", "debug", "world_size"];
 
 pub fn read(
     source: &Rc<Source>,
-    overrides: &Overrides,
+    &Request { overrides, here, .. }: &Request,
     warnings: &mut Vec<Problem>,
 ) -> Result<Vec<Experiment>, Problem> {
     let blocks = blocks::parse(source)?;
@@ -34,13 +37,28 @@ pub fn read(
         let message = format!("`{key}` decides how a block is launched, so it cannot be in a grid");
         return Err(Problem::new(message, "write a block for each value"));
     }
-    let read_block = |mut block: Block| {
+    let (mut experiments, other_flags) =
+        (Vec::new(), Overrides { set: Vec::new(), ..overrides.clone() });
+    for mut block in blocks {
         // `--set` edits the block, so that `seed=-1` or `cpu=true` means what it does in the file.
         block.params.extend(overrides.set.iter().cloned());
         let experiment = experiment(source, block, overrides, warnings)?;
-        Ok(Overrides { set: Vec::new(), ..overrides.clone() }.apply(experiment))
-    };
-    blocks.into_iter().map(read_block).collect()
+        let is_quoted =
+            |value: &&Value| matches!(value, Value::Text(text) if blocks::unquote(text) != &**text);
+        warnings.extend(experiment.params.values().find(is_quoted).map(|value| {
+            experiment.locate(Problem::new(
+                format!("the quotes of `{value}` reach the trainer"),
+                "remove them: a value is one word anyway",
+            ))
+        }));
+        let translated = match batch::is_batch(&experiment) {
+            true => batch::translate(experiment.clone(), here, warnings)
+                .map_err(|problem| experiment.locate(problem))?,
+            false => vec![experiment],
+        };
+        experiments.extend(translated.into_iter().map(|experiment| other_flags.apply(experiment)));
+    }
+    Ok(experiments)
 }
 
 fn experiment(
@@ -53,7 +71,8 @@ fn experiment(
     if let Some(device) = params.get_mut("device_id").filter(|device| **device != Value::Null) {
         *device = Value::integer(0);
     }
-    let label = params.get("label").filter(|label| **label != Value::Null);
+    let label =
+        params.get("label").filter(|label| **label != Value::Null && !label.to_string().is_empty());
     let mut experiment = Experiment::new(label.map_or(source.stem().into(), Value::to_string));
     experiment.origin = Some((source.clone(), start));
     experiment.allows_repeats = true;
@@ -61,6 +80,12 @@ fn experiment(
     let is_on = |key| params.get(key) == Some(&Value::Bool(true));
     let recipe = &mut experiment.recipe;
     recipe.fail_on = Some(TRACEBACK.to_owned());
+    recipe.metrics = MetricSpec {
+        files: vec!["eval_*.csv".to_owned()],
+        files_are_optional: true,
+        outputs: Some("Logged in: (.+)".to_owned()),
+        ..MetricSpec::default()
+    };
     recipe.gpus = is_on("cpu").then_some(0);
     recipe.debug = is_on("debug");
     if let Some(size) = params.get("world_size").and_then(Value::as_i64).filter(|&size| size >= 1) {

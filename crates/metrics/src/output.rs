@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -26,14 +26,27 @@ fn plain(raw: &mut [u8]) -> Cow<'_, [u8]> {
     if raw.contains(&0x1b) { ESCAPES.replace_all(raw, b"") } else { Cow::Borrowed(raw) }
 }
 
-/// Streams a log in pieces of whole lines, until `visit` breaks.
-pub(crate) fn scan<T>(
+/// Opens a file at the first line that starts within its last `most_bytes`.
+pub(crate) fn open_end(path: &Path, most_bytes: u64) -> io::Result<BufReader<File>> {
+    let file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(most_bytes);
+    let mut reader = BufReader::new(file);
+    if start > 0 {
+        reader.seek(SeekFrom::Start(start))?;
+        reader.by_ref().take(CHUNK_BYTES as u64).skip_until(b'\n')?;
+    }
+    Ok(reader)
+}
+
+/// Streams the last `most_bytes` of a log in pieces of whole lines, until `visit` breaks.
+pub fn scan<T>(
     path: &Path,
+    most_bytes: u64,
     mut visit: impl FnMut(&[u8]) -> ControlFlow<T>,
 ) -> io::Result<Option<T>> {
-    let (file, mut buffer) = (File::open(path)?, Vec::new());
+    let (mut file, mut buffer) = (open_end(path, most_bytes)?, Vec::new());
     loop {
-        (&file).take((CHUNK_BYTES - buffer.len()) as u64).read_to_end(&mut buffer)?;
+        file.by_ref().take((CHUNK_BYTES - buffer.len()) as u64).read_to_end(&mut buffer)?;
         let is_last = buffer.len() < CHUNK_BYTES;
         let line_end = buffer.iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
         let end = line_end.filter(|_| !is_last).map_or(buffer.len(), |end| end + 1);
@@ -46,7 +59,7 @@ pub(crate) fn scan<T>(
 }
 
 /// The end of a log. Empty if there is none.
-pub(crate) fn tail(path: &Path) -> String {
+pub fn tail(path: &Path) -> String {
     let mut raw = Vec::new();
     _ = File::open(path).and_then(|mut file| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(CHUNK_BYTES as u64)))?;
@@ -62,11 +75,11 @@ pub fn last_lines(path: &Path, count: usize) -> Vec<String> {
     lines
 }
 
-pub(crate) fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
+pub fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
     text.lines().rev().filter(|line| !line.trim().is_empty()).map(shorten)
 }
 
-pub(crate) fn shorten(line: &str) -> String {
+pub fn shorten(line: &str) -> String {
     match line.trim_end().char_indices().nth(MAX_LINE_CHARS) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line.trim_end().to_owned(),
@@ -88,7 +101,7 @@ mod tests {
             seen.extend(std::str::from_utf8(piece).unwrap().lines().map(str::to_owned));
             ControlFlow::<()>::Continue(())
         };
-        scan(log.path(), visit).unwrap();
+        scan(log.path(), u64::MAX, visit).unwrap();
         assert!((0..100_000).all(|n| seen[n] == format!("step {n}")));
         assert_eq!(last_lines(log.path(), 2), ["step 99999", "end"]);
     }

@@ -1,0 +1,62 @@
+//! All experiments in one table, unrounded.
+
+use stoker_plan::Value;
+use stoker_store::Results;
+
+pub fn render(all: &[Results]) -> String {
+    let keys = distinct(all.iter().flat_map(|results| &results.keys));
+    let metrics = distinct(all.iter().flat_map(|results| &results.metrics));
+    let mut header = vec!["experiment".to_owned()];
+    header.extend(keys.iter().map(|key| inert(key)));
+    header.extend(
+        metrics
+            .iter()
+            .flat_map(|name| ["mean", "std", "n"].map(|part| inert(&format!("{name}_{part}")))),
+    );
+    header.extend(["runs", "failed", "mixed_code"].map(String::from));
+    let mut records = vec![header];
+    for (results, row) in
+        all.iter().flat_map(|results| results.rows.iter().map(move |row| (results, row)))
+    {
+        let mut record = vec![inert(&results.experiment)];
+        record.extend(keys.iter().map(
+            |key| match row.params.get(*key).or(results.fixed.get(*key)) {
+                Some(number @ Value::Number(_)) => number.to_string(),
+                other => other.map(|value| inert(&value.to_string())).unwrap_or_default(),
+            },
+        ));
+        for statistic in metrics.iter().map(|name| row.metrics.get(*name)) {
+            let values = [statistic.map(|own| own.mean), statistic.and_then(|own| own.std)];
+            record.extend(
+                values.map(|value| value.map(|value| format!("{:?}", value.0)).unwrap_or_default()),
+            );
+            record.push(statistic.map_or(0, |own| own.n).to_string());
+        }
+        record.extend([
+            row.runs.to_string(),
+            row.failed.to_string(),
+            row.mixes_versions.to_string(),
+        ]);
+        records.push(record);
+    }
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    records.iter().for_each(|record| {
+        writer.write_record(record).expect("records of one length go into memory")
+    });
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+fn distinct<T: Eq + std::hash::Hash + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = std::collections::HashSet::new();
+    items.filter(|item| seen.insert(*item)).collect()
+}
+
+/// A spreadsheet runs text that starts like a formula, unless an apostrophe stands before it.
+fn inert(text: &str) -> String {
+    let text = crate::ui::clean(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text.into_owned()
+    }
+}

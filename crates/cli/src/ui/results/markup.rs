@@ -1,0 +1,83 @@
+//! Markdown and LaTeX, in which users' text must stay text.
+
+use super::figures::Figure;
+use super::{Cell, Sheet};
+use crate::ui::clean;
+
+fn lines(
+    sheet: &Sheet,
+    escape: fn(&str) -> String,
+    figure: fn(&Figure) -> String,
+) -> Vec<Vec<String>> {
+    let cell = |cell: &Cell| match cell {
+        Cell::Text(text) => escape(&clean(text)),
+        Cell::Figure(own) => figure(own),
+    };
+    let header = sheet.header.iter().map(|title| escape(&clean(title))).collect();
+    [header]
+        .into_iter()
+        .chain(sheet.rows.iter().map(|row| row.iter().map(cell).collect()))
+        .collect()
+}
+
+pub fn markdown(sheet: &Sheet) -> String {
+    let mut lines = lines(sheet, escape_markdown, Figure::to_string);
+    lines.insert(1, vec!["---".to_owned(); sheet.header.len()]);
+    let table: String = lines.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
+    format!("**{}**\n\n{table}", escape_markdown(&clean(&sheet.title)))
+}
+
+fn escape_markdown(text: &str) -> String {
+    let escape = |c: char| match c {
+        '<' => "&lt;".to_owned(),
+        '>' => "&gt;".to_owned(),
+        '&' => "&amp;".to_owned(),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => format!("\\{c}"),
+        _ => c.into(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A `tabular` that needs no package.
+pub fn latex(sheet: &Sheet) -> String {
+    let lines: Vec<String> = lines(sheet, escape_latex, latex_figure)
+        .iter()
+        .map(|cells| format!("{} \\\\\n", cells.join(" & ")))
+        .collect();
+    let (title, columns) = (clean(&sheet.title), "l".repeat(sheet.header.len()));
+    format!(
+        "% {title}\n\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}\n",
+        lines[0],
+        lines[1..].concat()
+    )
+}
+
+fn escape_latex(text: &str) -> String {
+    let escape = |c: char| match c {
+        '#' | '$' | '%' | '&' | '_' | '{' | '}' => format!("\\{c}"),
+        // At the start of a row these would belong to the line break before it.
+        '[' | '*' => format!("{{{c}}}"),
+        '\\' => r"\textbackslash{}".to_owned(),
+        '~' => r"\textasciitilde{}".to_owned(),
+        '^' => r"\textasciicircum{}".to_owned(),
+        '<' => r"\textless{}".to_owned(),
+        '>' => r"\textgreater{}".to_owned(),
+        '|' => r"\textbar{}".to_owned(),
+        _ => c.into(),
+    };
+    text.chars().map(escape).collect::<String>().replace("--", "-{}-")
+}
+
+fn latex_figure(Figure { mean, deviation, n }: &Figure) -> String {
+    let number = |text: &str| match text.split_once('e') {
+        Some((digits, exponent)) => format!(r"{digits} \cdot 10^{{{exponent}}}"),
+        None => text.replace("NaN", r"\mathrm{NaN}").replace("inf", r"\infty"),
+    };
+    let deviation = deviation.as_ref().map(|deviation| format!(r" \pm {}", number(deviation)));
+    format!(
+        "${}{}${}",
+        number(mean),
+        deviation.unwrap_or_default(),
+        n.map(|n| format!(" ($n={n}$)")).unwrap_or_default()
+    )
+}

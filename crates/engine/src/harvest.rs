@@ -1,0 +1,82 @@
+//! Keeping runs' metrics up to date with their files and with their sweep's patterns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use stoker_metrics::{Attempt, Harvest, Sources, harvest, spec_key};
+use stoker_plan::Run;
+use stoker_store::{Layout, State, Status, Store, StoredRun};
+
+use crate::Result;
+
+/// Of a run that is still writing, only this much of each file's end is read.
+const LIVE_BYTES: u64 = 1 << 20;
+
+/// Where the numbers of a run's attempts in its present folder are.
+pub(crate) fn sources(layout: &Layout, run: &Run, status: &Status) -> Sources {
+    let folders =
+        (status.replaced + 1..=status.latest).map(|number| layout.attempt(run.id, number));
+    Sources {
+        spec: run.recipe.metrics.clone(),
+        attempts: folders
+            .map(|folder| Attempt { log: folder.log(0), metrics: folder.metrics() })
+            .collect(),
+        resumes: !run.recipe.resume.is_empty(),
+        run_dir: layout.run_dir(run.id),
+        cwd: layout.cwd(run),
+        most_bytes: u64::MAX,
+    }
+}
+
+/// A run's series: those that were kept when it ended, unless its patterns have changed since.
+pub fn series(layout: &Layout, StoredRun { run, status, .. }: &StoredRun) -> Harvest {
+    let folder = layout.attempt(run.id, status.latest);
+    if status.latest == status.replaced {
+        return Harvest::default();
+    }
+    folder
+        .harvest()
+        .filter(|kept| kept.summary.spec == spec_key(&run.recipe.metrics))
+        .unwrap_or_else(|| {
+            let fresh = harvest(&sources(layout, run, status));
+            if status.state != State::Running && !fresh.series.is_empty() {
+                // Only a cache: in a store that cannot be written, it is made again.
+                _ = folder.keep_harvest(&fresh);
+            }
+            fresh
+        })
+}
+
+/// Fills in the metrics of runs that lack them, and stores those of ended runs.
+pub fn refresh_metrics(store: &Store, runs: &mut [StoredRun]) -> Result<()> {
+    let (mut keys, mut news) = (HashMap::new(), Vec::new());
+    for stored in runs.iter_mut().filter(|stored| stored.status.latest > stored.status.replaced) {
+        let key = keys
+            .entry(Arc::as_ptr(&stored.run.recipe))
+            .or_insert_with(|| spec_key(&stored.run.recipe.metrics));
+        if stored.status.state == State::Running {
+            let live = Sources {
+                most_bytes: LIVE_BYTES,
+                ..sources(store.layout(), &stored.run, &stored.status)
+            };
+            stored.status.metrics = Some(harvest(&live).summary);
+        } else if stored.status.metrics.as_ref().is_none_or(|known| known.spec != *key) {
+            stored.status.metrics = Some(series(store.layout(), stored).summary);
+            news.push(&*stored);
+        }
+    }
+    if news.is_empty() || store.is_read_only() {
+        return Ok(());
+    }
+    store.write(|store| {
+        for StoredRun { key, status: seen, .. } in news {
+            if let Some(status) = store
+                .status(*key)?
+                .filter(|now| (now.latest, now.replaced) == (seen.latest, seen.replaced))
+            {
+                store.set_status(*key, &Status { metrics: seen.metrics.clone(), ..status })?;
+            }
+        }
+        Ok(())
+    })
+}

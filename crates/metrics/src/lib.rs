@@ -1,0 +1,15 @@
+//! Reads a run's numbers from its output and its files.
+//!
+//! Nothing here fails. What cannot be read, or could be read two ways, becomes a note for the user.
+
+mod harvest;
+mod json;
+mod number;
+pub mod output;
+mod patterns;
+mod series;
+mod table;
+
+pub use harvest::{Attempt, Harvest, Sources, Summary, harvest, spec_key};
+pub use number::Number;
+pub use series::{Point, Series};

@@ -1,0 +1,154 @@
+//! From logs and files, as programs and people write them, to numbers.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use stoker_metrics::{Attempt, Harvest, Sources, harvest};
+use stoker_plan::{Metric, MetricSpec, Reduce};
+
+/// Harvests attempts given as (log, `STOKER_METRICS`), with these files in the run's folder.
+fn reap(spec: MetricSpec, attempts: &[(&str, &str)], files: &[(&str, &[u8])]) -> Harvest {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, content: &[u8]| {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    };
+    files.iter().for_each(|(name, content)| _ = write(&format!("run/{name}"), content));
+    let attempt = |(number, (log, metrics)): (usize, &(&str, &str))| Attempt {
+        log: write(&format!("{number}.log"), log.as_bytes()),
+        metrics: write(&format!("{number}.jsonl"), metrics.as_bytes()),
+    };
+    let attempts = attempts.iter().enumerate().map(attempt).collect();
+    harvest(&Sources {
+        spec,
+        attempts,
+        resumes: false,
+        run_dir: folder.path().join("run"),
+        cwd: folder.path().into(),
+        most_bytes: u64::MAX,
+    })
+}
+
+fn told(harvest: &Harvest) -> (Value, String) {
+    (json!(harvest.summary.values), harvest.summary.notes.join("; "))
+}
+
+fn printed(pattern: &str, reduce: Reduce, log: &str) -> Harvest {
+    let metrics = vec![Metric { name: "m".into(), pattern: Some(pattern.into()), reduce }];
+    reap(MetricSpec { metrics, ..MetricSpec::default() }, &[(log, "")], &[])
+}
+
+fn file(content: impl AsRef<[u8]>) -> Harvest {
+    let spec = MetricSpec {
+        files: vec!["*".into()],
+        goal: "max acc".parse().ok(),
+        ..MetricSpec::default()
+    };
+    reap(spec, &[], &[("f", content.as_ref())])
+}
+
+#[test]
+fn patterns_see_through_bars_and_colours_and_take_whole_numbers() {
+    let log =
+        "10%|# | loss 0.5\r20%|##| loss \x1b[1;32m2e-3\x1b[0m\rloss 0.25.\nloss info\nloss nan\n";
+    let series = printed("loss ([0-9.]+)", Reduce::Last, log).series;
+    assert_eq!(
+        json!(series["m"].points),
+        json!([[0.0, 0.5], [1.0, 0.002], [2.0, 0.25], [3.0, "nan"]])
+    );
+    assert_eq!(
+        told(&printed("loss ([0-9.]+)", Reduce::Min, log)),
+        (json!({"m": 0.002}), String::new())
+    );
+    let stepped =
+        printed(r"^it (?<step>\d+) .*acc=(\S+)$", Reduce::Last, "it 10 acc=-inf\nit 20 acc=85%\n")
+            .series;
+    assert_eq!(json!(stepped["m"].points), json!([[10.0, "-inf"], [20.0, 85.0]]));
+}
+
+#[test]
+fn a_pattern_that_finds_no_number_is_reported() {
+    assert_eq!(
+        told(&printed("acc (\\d+)", Reduce::Last, "loss 1")),
+        (json!({}), "the pattern of `m` never matched".into())
+    );
+    assert!(
+        told(&printed("acc (\\S+)", Reduce::Last, "acc 1\nacc high")).1.contains("took `high`")
+    );
+}
+
+#[test]
+fn a_torn_last_line_is_skipped_and_a_later_attempt_takes_over_at_its_first_step() {
+    let first = "{\"step\": 1, \"loss\": 3}\n{\"step\": 2, \"loss\": 2, \"val\": {\"acc\": NaN}}\n{\"step\": 3, \"loss\": 9}\n{\"step\": 4, \"lo";
+    let harvest = reap(
+        MetricSpec::default(),
+        &[("", first), ("", "{\"step\": 3, \"loss\": 1, \"note\": \"NaN x\"}\n{\"loss\": 0.")],
+        &[],
+    );
+    assert_eq!(json!(harvest.series["loss"].points), json!([[1.0, 3.0], [2.0, 2.0], [3.0, 1.0]]));
+    assert_eq!(told(&harvest), (json!({"loss": 1.0, "val.acc": "nan"}), String::new()));
+    assert_eq!(
+        told(&reap(MetricSpec::default(), &[("", "oops\n{\"a\": 1}")], &[])).1,
+        "STOKER_METRICS: line 1 is not JSON, and was skipped"
+    );
+}
+
+#[test]
+fn every_way_of_saving_a_table_gives_the_same_series() {
+    let clean = "epoch,name,acc,损失\n1,a,0.5,1234.5\n2,b,0.75,0.001\n";
+    let utf16: Vec<u8> = format!("\u{feff}{}", clean.replace(',', "\t"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let expected = file(clean);
+    assert_eq!(json!(expected.series["acc"].points), json!([[1.0, 0.5], [2.0, 0.75]]));
+    for saved in [
+        utf16,
+        format!("\u{feff}{}", clean.replace('\n', "\r\n").trim_end()).into(),
+        format!("{clean}3,c").into(),
+        " Epoch , name , ACC , 损失 \n\n 1 , a , 0.5 , 1234.5\n,,,\n2, b, \"0.75\", 1e-3\n\n".into(),
+        "sep=;\nResults, run 7;;;\n\nepoch;name;acc;损失\n1;a;0,5;1.234,5\n2;b;0,75;0,001\n".into(),
+        "Report\nepoch,name,acc,损失,\n1,a,\"0,5\",\"1234,5\",\nepoch,name,acc,损失,\n2,b,\"0,75\",\"0,001\",\n".into(),
+        "epoch  name  acc   损失\n1      a     0.5   1234.5\n2      b     0.75  0.001\n".into(),
+        r#"{"history": [{"epoch": 1, "acc": 0.5, "损失": 1234.5}, {"epoch": 2, "acc": "0.75", "损失": 1e-3}]}"#.into(),
+        "\u{feff}{\"epoch\": 1, \"Acc\": 0.5, \"损失\": 1234.5}\r\n\r\n{\"epoch\": 2, \"Acc\": 0.75, \"损失\": 1e-3}\r\n{\"ep".into(),
+    ] {
+        assert_eq!(file(&saved), expected, "{}", String::from_utf8_lossy(&saved));
+    }
+}
+
+#[test]
+fn what_could_be_read_two_ways_is_not_read() {
+    for (content, note) in [
+        (
+            "acc,n\n\"1,234\",x\n",
+            "f: `1,234` in line 2 could have a decimal mark or a thousands separator",
+        ),
+        ("acc,loss\n0,5,0,25\n", "f: line 2 has more cells than the header"),
+        ("acc,acc\n1,2\n", "f: two columns are named `acc`"),
+        ("acc\n1\nfailed\n", "f: `failed` in line 3 is not a number"),
+        ("1,2\n3,4\n", "f: no header"),
+        ("{\"acc\": 1,\n", "f: it is not valid JSON"),
+    ] {
+        let (values, notes) = told(&file(content));
+        assert!(values == json!({}) && notes.starts_with(note), "{content}: {values} {notes}");
+    }
+}
+
+#[test]
+fn files_are_found_where_the_output_says_and_keep_their_names_apart() {
+    let spec = MetricSpec {
+        files: vec!["eval_*.csv".into(), "none".into()],
+        outputs: Some("Logged in: (.+)".into()),
+        ..MetricSpec::default()
+    };
+    let files: [(&str, &[u8]); 2] =
+        [("../log/eval_dev.csv", b"f1;p\n1;2\n"), ("../log/eval_test.csv", b"f1;epoch\n3;1\n")];
+    let expected = (
+        json!({"eval_dev/f1": 1.0, "eval_test/f1": 3.0, "p": 2.0}),
+        "no metric file matches `none`".into(),
+    );
+    assert_eq!(told(&reap(spec, &[("12:00 Logged in: log \n", "")], &files)), expected);
+}

@@ -1,0 +1,74 @@
+//! Finding checkpoints, and the parameters that they were trained with.
+
+use std::path::{Path, PathBuf};
+
+use crate::problem::Problem;
+use crate::source::Source;
+use crate::value::{Key, Params, Value};
+use crate::{inputs, yaml};
+
+#[derive(Clone, Debug)]
+pub struct Checkpoints {
+    /// A glob, which may hold a parent's placeholders.
+    pub find: String,
+    /// The parameter that gets each match.
+    pub key: Key,
+    /// A file of parameters, relative to the match.
+    pub inherit: Option<String>,
+}
+
+pub struct Checkpoint {
+    /// As the command gets it: relative to its folder, unless the glob was absolute.
+    pub path: PathBuf,
+    pub inherited: Params,
+}
+
+pub fn find(cwd: &Path, pattern: &str, inherit: Option<&str>) -> Result<Vec<Checkpoint>, Problem> {
+    let checkpoint = |found: PathBuf| {
+        let inherited =
+            inherit.map(|file| inherited(&found, file)).transpose()?.unwrap_or_default();
+        let relative = found.strip_prefix(cwd).ok().filter(|_| !pattern.starts_with('/'));
+        Ok(Checkpoint { path: relative.unwrap_or(&found).to_owned(), inherited })
+    };
+    inputs::matches(cwd, pattern)?.into_iter().map(checkpoint).collect()
+}
+
+/// `file` is looked for in the checkpoint, and then beside it.
+fn inherited(checkpoint: &Path, file: &str) -> Result<Params, Problem> {
+    let beside = checkpoint.with_file_name(file.strip_prefix("../").unwrap_or(file));
+    let Some(path) = [checkpoint.join(file), beside].into_iter().find(|path| path.is_file()) else {
+        return Err(Problem::new(
+            format!("the checkpoint {} has no `{file}`", checkpoint.display()),
+            "its parameters come from that file: restore it, or move the checkpoint away",
+        ));
+    };
+    match yaml::load(&Source::open(&path)?)? {
+        Value::Map(params) => Ok(Params::clone(&params)),
+        _ => Err(Problem::new(
+            format!("{} holds no parameters", path.display()),
+            "it must be a map of names to values",
+        )),
+    }
+}
+
+impl Checkpoint {
+    /// The inherited keys that only say where its training wrote, and so differ between seeds.
+    pub fn own_paths(&self, cwd: &Path) -> impl Iterator<Item = &Key> {
+        let full = cwd.join(&self.path);
+        let folder = full.parent().and_then(Path::file_name).map(ToOwned::to_owned);
+        let is_own = move |text: &str| {
+            !text.is_empty()
+                && (full.starts_with(cwd.join(text))
+                    || text.contains('/')
+                        && Path::new(text).iter().any(|part| Some(part) == folder.as_deref()))
+        };
+        self.inherited
+            .iter()
+            .filter(move |(_, value)| matches!(value, Value::Text(text) if is_own(text)))
+            .map(|(key, _)| key)
+    }
+
+    pub fn value(&self) -> Value {
+        Value::Text(self.path.to_string_lossy().into())
+    }
+}

@@ -1,0 +1,52 @@
+//! Putting experiments after those that they come `after`.
+
+use std::collections::HashMap;
+
+use crate::expand::check_limit;
+use crate::experiment::Experiment;
+use crate::problem::Problem;
+
+/// Each run keeps all its ancestors' parameters.
+const MAX_CHAIN: usize = 32;
+
+/// Also counts the runs, so that too many are refused before any is made.
+pub fn parents_first(mut waiting: Vec<Experiment>) -> Result<Vec<Experiment>, Problem> {
+    let (mut ordered, mut total) = (Vec::new(), 0usize);
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for _ in 0..MAX_CHAIN {
+        let is_ready = |experiment: &Experiment| {
+            experiment.after.as_ref().is_none_or(|name| counts.contains_key(name))
+        };
+        let (ready, rest): (Vec<_>, _) = waiting.into_iter().partition(is_ready);
+        waiting = rest;
+        for experiment in ready {
+            let count = experiment
+                .run_count()
+                .saturating_mul(experiment.after.as_ref().map_or(1, |name| counts[name]));
+            total = total.saturating_add(count);
+            check_limit(total).map_err(|problem| experiment.locate(problem))?;
+            *counts.entry(experiment.name.clone()).or_default() += count;
+            ordered.push(experiment);
+        }
+    }
+    let names = || {
+        counts.keys().chain(waiting.iter().map(|experiment| &experiment.name)).map(String::as_str)
+    };
+    for (experiment, name) in
+        waiting.iter().filter_map(|experiment| Some((experiment, experiment.after.as_ref()?)))
+    {
+        if !names().any(|known| known == name) {
+            return Err(experiment.locate(Problem::unknown("experiment", name, names())));
+        }
+    }
+    match waiting.first() {
+        Some(stuck) => Err(stuck.locate(Problem::new(
+            format!(
+                "the chain of `after` that leads to {} is a circle, or longer than {MAX_CHAIN}",
+                stuck.name
+            ),
+            "one of its experiments must come first",
+        ))),
+        None => Ok(ordered),
+    }
+}
