@@ -7,7 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use stoker_engine::{Admission, Ending, Launcher, Machine, Provenance, admit};
+use stoker_claim::Machine;
+use stoker_engine::{Admission, Ending, Launcher, Provenance, admit};
 use stoker_gpu::process::{self, Identity, Process};
 use stoker_plan::Problem;
 use stoker_store::{Launch, LaunchKey, State, Store, StoredRun};

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use stoker_claim::Placement;
 use stoker_gpu::Mib;
 use stoker_metrics::Number;
 use stoker_plan::{RunId, Setting, Value};
 use stoker_schedule::Basis;
-use stoker_store::{Layout, Outcome, Placement, RunKey, State, Store, StoredRun, now_ms};
+use stoker_store::{Layout, Outcome, RunKey, State, Store, StoredRun, now_ms};
 
 use crate::failure::Result;
 

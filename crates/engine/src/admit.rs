@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use stoker_claim::Machine;
 use stoker_gpu::{Allowed, Mib};
 use stoker_plan::{Problem, Recipe, Run, Setting};
 use stoker_schedule::{Ask, Impossible};
 use stoker_store::{Layout, Options};
 
 use crate::Result;
-use crate::machine::Machine;
 use crate::program::{Program, leading_words};
 
 /// What a launch may use of the machine.

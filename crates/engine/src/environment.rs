@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::claimant::Booked;
+use stoker_claim::Booked;
 
 const LOOPBACK: &str = "127.0.0.1";
 

@@ -1,6 +1,7 @@
 use std::io;
 
-use stoker_gpu::{DriverError, LedgerError, MaskError};
+use stoker_claim::ClaimError;
+use stoker_gpu::{LedgerError, MaskError};
 use stoker_plan::Problem;
 use stoker_store::StoreError;
 
@@ -12,13 +13,17 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
-    Ledger(#[from] LedgerError),
-    #[error(transparent)]
-    Driver(#[from] DriverError),
+    Claim(#[from] ClaimError),
     #[error(transparent)]
     Mask(#[from] MaskError),
     #[error("the system refused: {0}")]
     System(#[from] io::Error),
+}
+
+impl From<LedgerError> for Error {
+    fn from(error: LedgerError) -> Self {
+        Self::Claim(error.into())
+    }
 }
 
 impl From<Error> for Problem {
@@ -26,8 +31,7 @@ impl From<Error> for Problem {
         let hint = match &error {
             Error::Refused(problem) => return problem.clone(),
             Error::Store(error) => error.hint(),
-            Error::Ledger(error) => error.hint(),
-            Error::Driver(error) => error.hint(),
+            Error::Claim(error) => error.hint(),
             Error::Mask(error) => error.hint(),
             Error::System(_) => {
                 "check the limits on processes, open files and memory (`ulimit -a`)"

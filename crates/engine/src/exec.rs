@@ -5,19 +5,16 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use stoker_gpu::LedgerError;
+use stoker_claim::{Answer, Booked, Machine, Single};
 use stoker_gpu::process::Process;
 use stoker_plan::{Problem, Recipe};
-use stoker_schedule::Limits;
+use stoker_schedule::Ask;
 use stoker_store::Options;
 
 use crate::Result;
-use crate::admit::{Admission, has_cards};
-use crate::claimant::{Booked, Claimant, book};
+use crate::admit::has_cards;
 use crate::environment::{Variables, ports_needed};
 use crate::event::Event;
-use crate::explain::Explainer;
-use crate::machine::Machine;
 use crate::program::Program;
 
 /// Waits for the cards that `recipe` asks for, then becomes the command, which inherits the
@@ -34,16 +31,18 @@ pub fn exec(
     let admission = has_cards([recipe].into_iter(), options, &mut machine)?;
     admission.check(&name, recipe, options, &machine)?;
     admission.notes.iter().for_each(|note| report(Event::Note(note.clone())));
-    let booked = match admission.cards(recipe, options) {
-        0 => Booked::default(),
-        _ => wait_for_cards(&mut machine, &admission, recipe, options, report)?,
+    let booked = match admission.ask(recipe, options) {
+        Ask { cards: 0, .. } => Booked::default(),
+        ask => wait_for_cards(
+            Single::new(machine, admission.allowed.uuids, ask),
+            ports_needed(ask.cards, None, false),
+            report,
+        )?,
     };
     for descriptor in booked.lease.iter().flat_map(|lease| lease.descriptors()) {
         rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::empty())
             .map_err(std::io::Error::from)?;
     }
-    // Shuts NVML down, which would otherwise leave its descriptors to the command.
-    drop(machine);
     let error = Command::new(&argv[0])
         .args(&argv[1..])
         .envs(Variables::for_booking(&booked, recipe.memory_mib.is_some() && !options.exclusive).0)
@@ -52,40 +51,17 @@ pub fn exec(
 }
 
 fn wait_for_cards(
-    machine: &mut Machine,
-    admission: &Admission,
-    recipe: &Recipe,
-    options: &Options,
+    mut single: Single,
+    ports: usize,
     report: &mut dyn FnMut(Event),
 ) -> Result<Booked> {
-    let ask = admission.ask(recipe, options);
-    let (mut claimant, mut explainer) =
-        (Claimant::new(admission.allowed.uuids.clone()), Explainer::default());
-    claimant.scheduler.enqueue_command(ask);
     loop {
-        machine.read()?;
-        let reason = match machine.ledger().lock() {
-            Ok(mut ledger) => {
-                let rooms = machine.rooms(ledger.contents());
-                let decision = claimant.decide(Some(&ledger), &rooms, Limits::NONE);
-                claimant.announce(&mut ledger, &rooms, &decision)?;
-                if let Some(start) = decision.starts.first() {
-                    return book(
-                        &mut ledger,
-                        &rooms,
-                        start,
-                        ports_needed(ask.cards, None, false),
-                        Process::current()?,
-                    );
-                }
-                drop(ledger);
-                let own = rooms.iter().filter(|room| claimant.may_use(room));
-                explainer.wait(&decision.waits[0].1, own, machine.last_reading())
+        match single.try_book(ports, Process::current()?)? {
+            Answer::Booked(booked) => return Ok(*booked),
+            Answer::Wait(reason, pause) => {
+                report(Event::Waiting(vec![reason]));
+                std::thread::sleep(pause);
             }
-            Err(busy @ LedgerError::Busy { .. }) => format!("waits: {busy}"),
-            Err(error) => return Err(error.into()),
-        };
-        report(Event::Waiting(vec![reason]));
-        std::thread::sleep(machine.poll_interval(None));
+        }
     }
 }

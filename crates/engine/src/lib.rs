@@ -1,17 +1,13 @@
 //! Running runs: the launcher's event loop, the supervisor, and recovery when either is killed.
 
 mod admit;
-mod claimant;
 mod control;
 mod environment;
 mod error;
 mod event;
 mod exec;
-mod explain;
 mod harvest;
 mod launcher;
-mod machine;
-mod pace;
 mod program;
 mod provenance;
 mod recovery;
@@ -26,10 +22,8 @@ pub use control::{Cancelled, cancel, remove};
 pub use error::Error;
 pub use event::Event;
 pub use exec::exec;
-pub use explain::Explainer;
 pub use harvest::{refresh_metrics, series};
 pub use launcher::{Ending, Launcher};
-pub use machine::Machine;
 pub use provenance::Provenance;
 pub use recovery::catch_up;
 pub use requests::{explain_queue, submit, take_over};

@@ -120,7 +120,7 @@ pub fn describe(outcome: &Outcome) -> String {
 
 #[cfg(test)]
 mod tests {
-    use stoker_store::Placement;
+    use stoker_claim::Placement;
 
     use super::*;
 

@@ -43,7 +43,8 @@ impl Selection {
         self.within(reading, variable("CUDA_VISIBLE_DEVICES"), variable("ALL_GPU"))
     }
 
-    fn within(
+    /// The same, for these values of `CUDA_VISIBLE_DEVICES` and `ALL_GPU`.
+    pub fn within(
         &self,
         reading: &Reading,
         visible: Option<String>,

@@ -86,7 +86,19 @@ fn from_header(text: &str, delimiter: u8) -> Option<Vec<Row>> {
         let is_split = delimiter == 0 || header.len() > 1 && first.len() > 1;
         is_split && !has_number(header) && has_number(first)
     })?;
-    Some(rows.split_off(start))
+    let mut table = rows.split_off(start);
+    // A row of units may stand between the names and the numbers.
+    let is_unit = |cell: &String| cell.chars().count() <= 2 || cell.starts_with(['(', '[']);
+    let is_header = |(_, cells): &mut Row| {
+        cells.len() == table[0].1.len()
+            && cells.len() > 1
+            && !cells.contains(&String::new())
+            && !has_number(cells)
+    };
+    if let Some(names) = rows.pop_if(is_header).filter(|_| table[0].1.iter().all(is_unit)) {
+        table[0] = names;
+    }
+    Some(table)
 }
 
 #[derive(Clone, Copy, PartialEq)]

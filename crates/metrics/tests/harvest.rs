@@ -107,6 +107,7 @@ fn every_way_of_saving_a_table_gives_the_same_series() {
     for saved in [
         utf16,
         format!("\u{feff}{}", clean.replace('\n', "\r\n").trim_end()).into(),
+        clean.replacen('\n', "\n-,-,%,(nats)\n", 1).into(),
         format!("{clean}3,c").into(),
         " Epoch , name , ACC , 损失 \n\n 1 , a , 0.5 , 1234.5\n,,,\n2, b, \"0.75\", 1e-3\n\n".into(),
         "sep=;\nResults, run 7;;;\n\nepoch;name;acc;损失\n1;a;0,5;1.234,5\n2;b;0,75;0,001\n".into(),

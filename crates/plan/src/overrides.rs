@@ -18,6 +18,8 @@ pub struct Overrides {
     /// The words after `--`.
     pub command: Vec<String>,
     pub set: Vec<(Key, Value)>,
+    /// For the blocks of a `.conf` file that do not have the key.
+    pub block_defaults: Vec<(Key, Value)>,
     pub grid: Vec<(Key, Axis)>,
     pub seeds: Option<Seeds>,
     pub gpus: Option<u32>,

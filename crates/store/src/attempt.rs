@@ -1,12 +1,12 @@
 //! Reading and writing attempts.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
+use stoker_claim::Placement;
 use stoker_plan::{Run, RunId};
-use stoker_schedule::{Basis, Usage};
+use stoker_schedule::Usage;
 
 use crate::Result;
 use crate::database::{Store, Transaction, json};
@@ -27,29 +27,6 @@ pub struct Attempt {
     pub outcome: Option<Outcome>,
 }
 
-/// What an attempt was given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Placement {
-    pub cards: Vec<PlacedCard>,
-    /// Why it was booked as much as it was.
-    pub basis: Option<Basis>,
-    /// Its `MASTER_PORT`.
-    pub port: Option<u16>,
-    /// The ledger that holds its booking, and the booking's name there.
-    pub booking: Option<(PathBuf, String)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlacedCard {
-    pub index: u32,
-    /// `2`, or `2:1` for a MIG instance.
-    pub label: String,
-    pub uuid: String,
-    pub name: String,
-    pub booked_mib: u64,
-}
-
 /// The code that an attempt started with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -63,13 +40,6 @@ pub struct Code {
     pub files: BTreeMap<String, String>,
     /// The same for attempts that ran the same code.
     pub version: String,
-}
-
-impl Placement {
-    /// The cards as users name them: `0,1`.
-    pub fn labels(&self) -> String {
-        self.cards.iter().map(|card| card.label.as_str()).collect::<Vec<_>>().join(",")
-    }
 }
 
 const SELECT: &str = "SELECT run, id, number, owner, placement, code, outcome, usage \

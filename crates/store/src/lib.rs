@@ -17,7 +17,7 @@ mod runs;
 mod select;
 mod status;
 
-pub use attempt::{Attempt, Code, PlacedCard, Placement};
+pub use attempt::{Attempt, Code};
 pub use database::{FORMAT_VERSION, Store, Transaction};
 pub use error::StoreError;
 pub use folder::{AttemptFolder, Begun, Draft, Started, Stop};

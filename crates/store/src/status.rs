@@ -4,11 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use stoker_claim::Placement;
 use stoker_metrics::Summary;
 use stoker_plan::Problem;
 use stoker_schedule::{MoreRoom, Usage};
 
-use crate::attempt::Placement;
 use crate::launch::LaunchKey;
 use crate::outcome::Outcome;
 

@@ -42,6 +42,9 @@ struct ExperimentArgs {
     /// Fix a parameter
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
     set: Vec<(Key, Value)>,
+    /// How `stoker.launch` hands on what a trainer's own parser says of ranks and cards.
+    #[arg(long, hide = true, value_parser = parse_assignment)]
+    block_default: Vec<(Key, Value)>,
     /// Sweep a parameter
     #[arg(long, value_name = "KEY=A,B,C", value_parser = parse_axis)]
     grid: Vec<(Key, Axis)>,
@@ -140,6 +143,7 @@ impl SweepArgs {
             name: experiment.name.clone(),
             command: self.command.clone(),
             set: experiment.set.clone(),
+            block_defaults: experiment.block_default.clone(),
             grid: experiment.grid.clone(),
             seeds: experiment.seeds.clone(),
             gpus: self.cards.gpus,

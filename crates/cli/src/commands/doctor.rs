@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use console::style;
 use serde::Serialize;
-use stoker_engine::{Error, Machine};
+use stoker_claim::Machine;
+use stoker_engine::Error;
 use stoker_gpu::{Ledger, Mib, Reading, Selection, host};
 use stoker_plan::Problem;
 use stoker_store::{FORMAT_VERSION, Layout, Store};

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use serde_json::json;
-use stoker_engine::{Explainer, Machine};
+use stoker_claim::{Explainer, Machine};
 use stoker_gpu::{Mib, Mode, Room};
 
 use crate::failure::Result;

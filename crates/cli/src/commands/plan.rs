@@ -1,7 +1,8 @@
 use std::process::ExitCode;
 
 use serde::Serialize;
-use stoker_engine::{Machine, has_cards};
+use stoker_claim::Machine;
+use stoker_engine::has_cards;
 use stoker_plan::{Problem, RunId, Setting, Value};
 
 use crate::args::{self, SweepArgs};

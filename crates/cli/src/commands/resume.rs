@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
-use stoker_engine::{Machine, take_over};
+use stoker_claim::Machine;
+use stoker_engine::take_over;
 
 use crate::args::open_store;
 use crate::failure::Result;

@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use stoker_engine::{Ending, Machine, admit, submit};
+use stoker_claim::Machine;
+use stoker_engine::{Ending, admit, submit};
 use stoker_plan::Plan;
 use stoker_store::{Layout, Options, Store};
 

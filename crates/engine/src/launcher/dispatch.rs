@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use stoker_claim::{Booked, book};
 use stoker_gpu::{Room, host};
 use stoker_plan::Setting;
 use stoker_schedule::{Limits, Start, Wait};
@@ -10,7 +11,6 @@ use stoker_schedule::{Limits, Start, Wait};
 use super::flight::{Flight, Watch};
 use super::{Launcher, job};
 use crate::Result;
-use crate::claimant::{Booked, book};
 use crate::environment::ports_needed;
 use crate::error::Error;
 use crate::event::Event;
@@ -37,8 +37,8 @@ impl Launcher<'_> {
     pub(super) fn dispatch(&mut self, batch: usize) -> Result<bool> {
         let round = match self.book(batch) {
             Ok(round) => round,
-            // Neither is a reason to give up: what runs goes on, and both can come back.
-            Err(error @ (Error::Ledger(_) | Error::Driver(_))) => {
+            // What runs goes on, and a driver, a ledger and ports can all come back.
+            Err(error @ Error::Claim(_)) => {
                 let own = self.roster.batches[batch].claimant.scheduler.firsts();
                 let waits = own.map(|index| {
                     (self.roster.runs[index].run.experiment.clone(), format!("waits: {error}"))

@@ -4,8 +4,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
 use rustix::process::Signal;
+use stoker_claim::Placement;
 use stoker_gpu::process::Process;
-use stoker_store::{AttemptFolder, Outcome, Placement, Stop, Verdict};
+use stoker_store::{AttemptFolder, Outcome, Stop, Verdict};
 
 use crate::Result;
 use crate::recovery::{self, Fate};

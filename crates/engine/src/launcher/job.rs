@@ -1,10 +1,10 @@
 //! Turning a run and its booking into a supervisor's job.
 
+use stoker_claim::Booked;
 use stoker_plan::{Run, Setting, Value};
 use stoker_store::{Layout, Options, Status};
 
 use crate::Result;
-use crate::claimant::Booked;
 use crate::environment::Variables;
 use crate::harvest;
 use crate::supervisor::{Job, JobProcess};
@@ -30,7 +30,9 @@ pub fn job(
         shared.set("STOKER_SEED", seed);
     }
     shared.set_default("PYTHONUNBUFFERED", 1);
-    shared.set_default("OMP_NUM_THREADS", (cores / ranks as usize).max(1));
+    let cores = (cores / ranks as usize).max(1);
+    shared.set("STOKER_CPUS", cores);
+    shared.set_default("OMP_NUM_THREADS", cores);
 
     let setting = Setting {
         port: booked.placement.port,

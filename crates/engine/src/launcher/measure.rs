@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use stoker_claim::pace::{Pace, cpu_time};
 use stoker_gpu::process::{self, Table};
 use stoker_schedule::{Ending, Usage};
 use stoker_store::{Outcome, Symptom, Verdict};
 
 use super::Launcher;
 use crate::Result;
-use crate::pace::{Pace, cpu_time};
 
 /// How many of the store's newest measurements a launcher starts with.
 const RECALLED: usize = 2000;

@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use stoker_claim::{Explainer, Machine};
 use stoker_gpu::host;
 use stoker_plan::Problem;
 use stoker_store::{LaunchKey, Options, RunKey, State, Status, Stop, Store, StoredRun};
@@ -26,8 +27,6 @@ use self::roster::Roster;
 use crate::Result;
 use crate::admit::Admission;
 use crate::event::Event;
-use crate::explain::Explainer;
-use crate::machine::Machine;
 use crate::provenance::Provenance;
 use crate::signals::{Signals, Wakeup};
 use crate::supervisor::Pool;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use stoker_claim::Claimant;
 use stoker_schedule::{Ask, Scheduler};
 use stoker_store::{LaunchKey, Options, RunKey, State, Status, Store, StoredRun};
 
 use super::measure::ending;
 use crate::Result;
 use crate::admit::Admission;
-use crate::claimant::Claimant;
 
 /// The runs of one launch, which share their options.
 pub struct Batch {

@@ -15,7 +15,7 @@ pub use pty::Terminal;
 use serde_json::Value;
 
 /// Only a failing test ever waits this long.
-const DEADLINE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(120);
 
 /// A run that writes `started-<i>` and ends once `go` or `go-<i>` exists.
 pub const GATED: &str = "command: echo $$ > started-{i}; until [ -e go -o -e go-{i} ]; do sleep 0.02; done; echo {i} >> done\n\

@@ -42,6 +42,9 @@ pub fn read(
     for mut block in blocks {
         // `--set` edits the block, so that `seed=-1` or `cpu=true` means what it does in the file.
         block.params.extend(overrides.set.iter().cloned());
+        for (key, value) in &overrides.block_defaults {
+            block.params.entry(key.clone()).or_insert_with(|| value.clone());
+        }
         let experiment = experiment(source, block, overrides, warnings)?;
         let is_quoted =
             |value: &&Value| matches!(value, Value::Text(text) if blocks::unquote(text) != &**text);

@@ -1,14 +1,14 @@
-//! Asking for cards under the ledger's lock: what a launcher and `exec` share.
+//! Asking for cards under the ledger's lock.
 
 use std::time::Duration;
 
 use stoker_gpu::process::Process;
 use stoker_gpu::{Booking, Claim, Lease, Locked, Room, Ticket, host};
-use stoker_plan::Problem;
 use stoker_schedule::{Decision, Demand, Limits, Rebooking, Scene, Scheduler, Start};
-use stoker_store::{PlacedCard, Placement};
 
 use crate::Result;
+use crate::error::ClaimError;
+use crate::placement::{PlacedCard, Placement};
 
 /// A queue, the cards that it may use, and its place in the line for them.
 pub struct Claimant {
@@ -113,12 +113,7 @@ pub fn book(
     ports: usize,
     holder: Process,
 ) -> Result<Booked> {
-    let ports = ledger.contents().free_ports(ports).ok_or_else(|| {
-        Problem::new(
-            format!("{ports} free ports cannot be found"),
-            "end some runs, or use fewer ranks",
-        )
-    })?;
+    let ports = ledger.contents().free_ports(ports).ok_or(ClaimError::NoPorts(ports))?;
     let (mut claims, mut cards, mut mask) = (Vec::new(), Vec::new(), Vec::new());
     for grant in &start.grants {
         let Room { ref card, unlisted_mib, stranger_load, .. } = rooms[grant.room];

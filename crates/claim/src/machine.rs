@@ -32,7 +32,7 @@ impl Default for Machine {
             reading: Reading::default(),
             pace: Pace::default(),
             ledger: Ledger::of_host(),
-            ancestors: process::lineage(std::process::id()),
+            ancestors: process::lineage(std::os::unix::process::parent_id()),
         }
     }
 }
@@ -59,7 +59,7 @@ impl Machine {
         if self.driver.is_some() { Ok(&self.reading) } else { self.read() }
     }
 
-    pub(crate) fn last_reading(&self) -> &Reading {
+    pub fn last_reading(&self) -> &Reading {
         &self.reading
     }
 
@@ -73,7 +73,7 @@ impl Machine {
     }
 
     /// How long to leave the cards unread, given the age of the youngest run on them.
-    pub(crate) fn poll_interval(&self, youngest: Option<Duration>) -> Duration {
+    pub fn poll_interval(&self, youngest: Option<Duration>) -> Duration {
         let waiting = self.pace.interval(POLL_PARTS).max(MIN_POLL);
         let sampling =
             youngest.map(|age| (age / 10).max(self.pace.interval(SAMPLE_PARTS)).max(MIN_SAMPLE));
@@ -81,7 +81,7 @@ impl Machine {
     }
 
     /// The cards as last read, with what is booked on them.
-    pub(crate) fn rooms(&self, contents: &Contents) -> Vec<Room> {
+    pub fn rooms(&self, contents: &Contents) -> Vec<Room> {
         let mut bookings = contents.bookings.clone();
         bookings.retain(|entry| !self.ancestors.contains(&entry.content.holder));
         self.reading.cards.iter().map(|card| Room::new(card.clone(), &bookings)).collect()

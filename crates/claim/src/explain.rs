@@ -16,7 +16,7 @@ impl Explainer {
         self.names.entry(uid).or_insert_with(|| host::user_name(uid))
     }
 
-    pub(crate) fn wait<'a>(
+    pub fn wait<'a>(
         &mut self,
         wait: &Wait,
         rooms: impl Iterator<Item = &'a Room>,

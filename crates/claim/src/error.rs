@@ -1,0 +1,21 @@
+use stoker_gpu::{DriverError, LedgerError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClaimError {
+    #[error(transparent)]
+    Driver(#[from] DriverError),
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error("{0} free ports cannot be found")]
+    NoPorts(usize),
+}
+
+impl ClaimError {
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Driver(error) => error.hint(),
+            Self::Ledger(error) => error.hint(),
+            Self::NoPorts(_) => "end some runs, or use fewer ranks",
+        }
+    }
+}

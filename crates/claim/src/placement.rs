@@ -1,0 +1,36 @@
+//! The record of what was booked. Stored as JSON: new fields need a default.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use stoker_schedule::Basis;
+
+/// What an attempt was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    pub cards: Vec<PlacedCard>,
+    /// Why it was booked as much as it was.
+    pub basis: Option<Basis>,
+    /// Its `MASTER_PORT`.
+    pub port: Option<u16>,
+    /// The ledger that holds its booking, and the booking's name there.
+    pub booking: Option<(PathBuf, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlacedCard {
+    pub index: u32,
+    /// `2`, or `2:1` for a MIG instance.
+    pub label: String,
+    pub uuid: String,
+    pub name: String,
+    pub booked_mib: u64,
+}
+
+impl Placement {
+    /// The cards as users name them: `0,1`.
+    pub fn labels(&self) -> String {
+        self.cards.iter().map(|card| card.label.as_str()).collect::<Vec<_>>().join(",")
+    }
+}

@@ -1,0 +1,159 @@
+//! Cards and bookings.
+//!
+//! NVML is open only during a call or a wait, so a forked child never inherits it.
+
+use std::sync::Mutex;
+
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use stoker_claim::{Answer, Booked, ClaimError, Machine, Single};
+use stoker_gpu::process::Process;
+use stoker_gpu::{Ledger, Mib, Selection};
+use stoker_schedule::{Ask, Impossible};
+
+pyo3::create_exception!(
+    stoker,
+    NoGpuError,
+    PyRuntimeError,
+    "The cards that were asked for cannot be had."
+);
+
+fn unavailable(error: ClaimError) -> PyErr {
+    // The hints for a driver end in a flag of the command.
+    let hint = error.hint().split("; `--").next().unwrap_or_default();
+    NoGpuError::new_err(format!("{error}\nhint: {hint}"))
+}
+
+#[derive(IntoPyObject)]
+pub struct Card {
+    index: u32,
+    uuid: String,
+    name: String,
+    total_mib: Option<u64>,
+    free_mib: Option<u64>,
+    booked_mib: u64,
+    utilization: Option<u32>,
+    /// Whether `CUDA_VISIBLE_DEVICES` shows it to this process.
+    visible: bool,
+}
+
+#[pyfunction]
+pub fn cards(py: Python<'_>) -> PyResult<Vec<Card>> {
+    let read = || {
+        let mut machine = Machine::default();
+        let reading = machine.read()?.clone();
+        let allowed = Selection::default()
+            .within(&reading, std::env::var("CUDA_VISIBLE_DEVICES").ok(), None)
+            .unwrap_or_default();
+        let bookings =
+            if reading.cards.is_empty() { Vec::new() } else { machine.ledger().glance()?.bookings };
+        let card = |card: stoker_gpu::Card| Card {
+            booked_mib: stoker_gpu::Room::new(card.clone(), &bookings).booked_mib(),
+            visible: allowed.uuids.contains(&card.uuid),
+            total_mib: card.memory.map(|memory| memory.total_mib),
+            free_mib: card.memory.map(|memory| memory.free_mib),
+            index: card.index,
+            uuid: card.uuid,
+            name: card.name,
+            utilization: card.utilization,
+        };
+        Ok(reading.cards.into_iter().map(card).collect())
+    };
+    py.detach(read).map_err(unavailable)
+}
+
+/// A wish for cards, which keeps its place in the line until it is closed.
+#[pyclass(frozen)]
+pub struct Request(Mutex<Option<Single>>);
+
+#[pymethods]
+impl Request {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        count: u32,
+        memory_mib: Option<u64>,
+        exclude: Vec<String>,
+        visible: Option<String>,
+    ) -> PyResult<Self> {
+        let mut machine = Machine::default();
+        let reading = py.detach(|| machine.read().cloned()).map_err(unavailable)?;
+        let allowed = Selection { devices: Vec::new(), exclude }.within(
+            &reading,
+            visible,
+            std::env::var("ALL_GPU").ok(),
+        );
+        let allowed = match allowed {
+            Ok(allowed) => allowed,
+            Err(_) if reading.cards.is_empty() => Default::default(),
+            Err(error) => return Err(PyValueError::new_err(error.to_string().replace("--", ""))),
+        };
+        let ask = Ask { cards: count, declared_mib: memory_mib, ..Ask::default() };
+        let limits: String = allowed
+            .limits
+            .iter()
+            .map(|limit| format!(", given {}", limit.replace("--", "")))
+            .collect();
+        let cause = match ask
+            .check(reading.cards.iter().filter(|card| allowed.uuids.contains(&card.uuid)))
+        {
+            Ok(()) => return Ok(Self(Some(Single::new(machine, allowed.uuids, ask)).into())),
+            Err(Impossible::TooFewCards { .. }) if machine.source().is_none() => {
+                "there is no NVIDIA driver".to_owned()
+            }
+            Err(Impossible::TooFewCards { usable }) => format!("this machine has {usable}{limits}"),
+            Err(Impossible::TooLittleMemory { largest_mib }) => {
+                format!("there is room for at most {} on each{limits}", Mib(largest_mib))
+            }
+        };
+        Err(NoGpuError::new_err(format!("{count} card(s) can never be booked: {cause}")))
+    }
+
+    /// A lease, or else why not and the seconds to wait before trying again.
+    fn try_book(&self, py: Python<'_>) -> PyResult<(Option<Lease>, String, f64)> {
+        let holder = Process::current()?;
+        let answer =
+            py.detach(|| self.0.lock().ok()?.as_mut().map(|single| single.try_book(0, holder)));
+        Ok(
+            match answer
+                .ok_or_else(|| PyValueError::new_err("the request is closed"))?
+                .map_err(unavailable)?
+            {
+                Answer::Booked(booked) => (Some(Lease(*booked)), String::new(), 0.0),
+                Answer::Wait(reason, pause) => (None, reason, pause.as_secs_f64()),
+            },
+        )
+    }
+
+    fn close(&self) {
+        _ = self.0.lock().map(|mut single| single.take());
+    }
+}
+
+#[pyclass]
+pub struct Lease(Booked);
+
+#[pymethods]
+impl Lease {
+    #[getter]
+    fn indices(&self) -> Vec<u32> {
+        self.0.placement.cards.iter().map(|card| card.index).collect()
+    }
+
+    #[getter]
+    fn mask(&self) -> &str {
+        &self.0.mask
+    }
+
+    /// Ends the booking for every process that holds it.
+    fn release(&mut self) {
+        if let Some((ledger, name)) = self.0.lease.take().and(self.0.placement.booking.as_ref()) {
+            Ledger::at(ledger).release(name);
+        }
+    }
+
+    /// Lets go of this process's hold on the booking, and leaves the others'.
+    fn forget(&mut self) {
+        self.0.lease = None;
+    }
+}

@@ -1,0 +1,24 @@
+//! The native part of the `stoker` Python package: bindings, and nothing else.
+//!
+//! `python/stoker/_native.pyi` gives the types.
+
+mod cards;
+mod files;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::cards::{Lease, NoGpuError, Request, cards};
+    #[pymodule_export]
+    use crate::files::{load_yaml, parse_mib};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyo3::pyfunction]
+    fn usable_cpus() -> usize {
+        stoker_gpu::host::usable_cpus()
+    }
+}

@@ -1,0 +1,173 @@
+"""Seeing and booking cards."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from . import _native, _run
+from ._native import NoGpuError
+
+__all__ = ["Booking", "Gpu", "NoGpuError", "choose_gpus", "gpus"]
+
+_MASK, _ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
+_SECONDS_BETWEEN_NOTES = 60
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A GPU or a MIG instance. What the driver does not say is None."""
+
+    index: int
+    uuid: str
+    name: str
+    total_mib: int | None
+    free_mib: int | None
+    booked_mib: int
+    utilization: int | None
+    visible: bool
+    """Whether CUDA_VISIBLE_DEVICES shows it to this process."""
+
+
+def gpus() -> list[Gpu]:
+    """Every card of the machine; none without a driver. A broken driver raises NoGpuError.
+
+    >>> roomy = [gpu.index for gpu in stoker.gpus() if (gpu.free_mib or 0) > 8000]
+    """
+    return [Gpu(**card) for card in _native.cards()]
+
+
+class Booking:
+    """Cards that are this process's until `release`, the end of a `with`, or the process's end."""
+
+    def __init__(self, indices: list[int], lease: _native.Lease | None = None) -> None:
+        self.indices = indices
+        self._lease = lease
+
+    def release(self) -> None:
+        """Frees the cards, and puts the environment back. Harmless twice."""
+        if self._lease is not None and self in _held:
+            self._lease.release()
+            _held.remove(self)
+            _show_cards()
+
+    def __enter__(self) -> Booking:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        return f"Booking(indices={self.indices})"
+
+
+# Kept here so that a booking outlives its caller's reference to it.
+_held: list[Booking] = []
+# The variables as they were before the first of those.
+_inherited: dict[str, str | None] = {}
+
+
+def _show_cards() -> None:
+    """Points CUDA at the newest booking, or back at what it could see before any."""
+    newest = _held[-1]._lease if _held else None
+    wanted = {_MASK: newest.mask, _ORDER: "PCI_BUS_ID"} if newest else _inherited
+    for name, value in wanted.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _forget_after_fork() -> None:
+    """A data-loader worker must neither release its parent's cards nor keep them once it dies."""
+    for booking in _held:
+        if booking._lease is not None:
+            booking._lease.forget()
+    _held.clear()
+
+
+os.register_at_fork(after_in_child=_forget_after_fork)
+
+
+def choose_gpus(
+    count: int = 1,
+    memory: str | int | None = "6000MiB",
+    *,
+    wait: bool = False,
+    timeout: float | None = None,
+    exclude: Iterable[int | str] = (),
+) -> Booking:
+    """Books exactly `count` cards, least loaded first, and points CUDA at them.
+
+    `memory` is for each card; a bare number is MiB, and None takes whole cards. If they cannot be
+    had it raises NoGpuError or, with `wait`, waits for up to `timeout` seconds. Call it before CUDA
+    starts. Inside a run it returns the run's cards.
+
+    >>> try:
+    ...     booking = stoker.choose_gpus(1, "4GiB")
+    ... except stoker.NoGpuError:
+    ...     booking = None
+    """
+    if count < 1:
+        raise ValueError(f"count must be at least 1, not {count}")
+    memory_mib = None if memory is None else _native.parse_mib(str(memory))
+    if _run.is_inside():
+        return _cards_of_run(count)
+    if _has_cuda_started():
+        raise RuntimeError(
+            "CUDA has already started, so it would not see the chosen cards: call choose_gpus "
+            "before anything uses CUDA, torch.cuda.is_available() included"
+        )
+    if not _held:
+        _inherited.update({name: os.environ.get(name) for name in (_MASK, _ORDER)})
+    request = _native.Request(count, memory_mib, [str(card) for card in exclude], _inherited[_MASK])
+    with contextlib.closing(request):
+        lease = _book(request, timeout if wait else 0)
+    booking = Booking(lease.indices, lease)
+    _held.append(booking)
+    _show_cards()
+    return booking
+
+
+def _book(request: _native.Request, timeout: float | None) -> _native.Lease:
+    began, next_note = time.monotonic(), 0.0
+    while True:
+        lease, reason, pause = request.try_book()
+        if lease is not None:
+            return lease
+        waited = time.monotonic() - began
+        if timeout is not None and waited >= timeout:
+            after = f" after {waited:.0f} s" if timeout else ""
+            raise NoGpuError(f"no room{after}: it {reason.replace('waits for', 'needs', 1)}")
+        if waited >= next_note:
+            print(f"stoker: {waited:.0f} s so far; it {reason}", file=sys.stderr, flush=True)
+            next_note = waited + _SECONDS_BETWEEN_NOTES
+        time.sleep(pause if timeout is None else min(pause, timeout - waited))
+
+
+def _cards_of_run(count: int) -> Booking:
+    entries = [entry for entry in os.environ.get(_MASK, "").split(",") if entry]
+    if len(entries) < count:
+        raise NoGpuError(
+            f"this run has {len(entries)} card(s), not {count}: give it `gpus: {count}`"
+        )
+    if all(entry.isdigit() for entry in entries):
+        return Booking([int(entry) for entry in entries])
+    return Booking([gpu.index for gpu in gpus() if gpu.uuid in entries])
+
+
+def _has_cuda_started() -> bool:
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        return True
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    # This fails until `cuInit`, which is when CUDA reads the mask, and starts nothing itself.
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)

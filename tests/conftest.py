@@ -1,0 +1,108 @@
+"""A folder, a ledger and a simulated machine for each test."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+DEADLINE = 300
+OUTER = (
+    "STOKER_",
+    "SLURM_",
+    "OMPI_",
+    "PADDLE_",
+    "MASTER_",
+    "LOCAL_",
+    "RANK",
+    "WORLD_SIZE",
+    "ALL_GPU",
+)
+
+# The frameworks' stores listen on every interface, so they get a network that has only loopback.
+ISOLATED = """
+import fcntl, os, socket, struct, sys
+SIOCSIFFLAGS, UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH14x", b"lo", UP))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+@pytest.fixture(autouse=True)
+def clean(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(OUTER)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STOKER_LEDGER", str(tmp_path / "ledger"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+class Shell:
+    """Starts programs in the test's folder, and ends what is left of them."""
+
+    def __init__(self, monkeypatch):
+        self.monkeypatch, self.started = monkeypatch, []
+
+    def write(self, name, text):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(textwrap.dedent(text))
+
+    def run(self, *words, code=0):
+        done = subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE)
+        assert done.returncode == code, done.stderr + done.stdout
+        return done
+
+    def python(self, source, code=0):
+        return self.run(sys.executable, "-c", textwrap.dedent(source), code=code)
+
+    def on_loopback(self, *words):
+        unshare = ["unshare", "--user", "--map-root-user", "--net"]
+        if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+            assert "CI" not in os.environ, "CI must be able to make a network namespace"
+            pytest.skip("this machine allows no network namespace")
+        return self.run(*unshare, sys.executable, "-c", ISOLATED, *words)
+
+    def start(self, *words):
+        pipe = subprocess.PIPE
+        self.started.append(
+            subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        )
+        return self.started[-1]
+
+    def start_python(self, source):
+        return self.start(sys.executable, "-u", "-c", textwrap.dedent(source))
+
+    def json(self, *words):
+        return json.loads(self.run("stoker", words[0], "--json", *words[1:]).stdout)
+
+    def add_cards(self, *cards):
+        sim = Path("sim").resolve()
+        self.run(REPOSITORY / "testing/gpusim/gpusim.py", "init", sim, *cards)
+        self.monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+        self.monkeypatch.setenv("GPUSIM_DIR", str(sim))
+        self.monkeypatch.setenv("LD_LIBRARY_PATH", str(sim / "lib"))
+        self.monkeypatch.setenv("PATH", str(sim / "bin"), prepend=":")
+
+    def booked(self):
+        return [card["booked_mib"] for card in self.json("gpus")]
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + DEADLINE
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    own = Shell(monkeypatch)
+    yield own
+    for process in own.started:
+        process.terminate()
+        process.communicate(timeout=DEADLINE)

@@ -1,0 +1,158 @@
+"""Ranks, with real torch and real Paddle."""
+
+import json
+import random
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+import stoker
+import torch
+from stoker.dist import Context
+
+TRAIN = """
+    import os, stoker, torch
+    if os.environ.get("ONE_A_NODE"):
+        os.environ["LOCAL_RANK"] = "0"
+    context = stoker.dist.init()
+    assert stoker.dist.init() == context and torch.distributed.get_rank() == int(os.environ["RANK"])
+    torch.manual_seed(0)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(3, 1))
+    assert stoker.params.freeze(model, keep=["weight", "bias"]).trainable == 4
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for step in range(3):
+        optimizer.zero_grad()
+        loss = (model(torch.full((1, 3), context.rank + 1.0)) - 1).square().mean()
+        loss.backward()
+        optimizer.step()
+        stoker.log(step, loss=loss, rank=context.rank)
+    stoker.checkpoint.save(model.state_dict(), f"{context.rank}.pt", min_free=1, all_ranks=True)
+    torch.distributed.destroy_process_group()
+"""
+
+
+def trained_alone():
+    torch.manual_seed(0)
+    model = torch.nn.Linear(3, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(3):
+        optimizer.zero_grad()
+        (model(torch.tensor([[1.0] * 3, [2.0] * 3])) - 1).square().mean().backward()
+        optimizer.step()
+    return model.state_dict()
+
+
+@pytest.mark.parametrize("how", ["stoker", "torchrun", "stoker, with every local rank 0"])
+def test_two_ranks_end_with_the_weights_of_one_process_on_both_batches(shell, how, monkeypatch):
+    shell.write("t.py", TRAIN)
+    monkeypatch.setenv("ONE_A_NODE", "1" if "local" in how else "")
+    if how == "torchrun":
+        shell.on_loopback(
+            "torchrun",
+            "--nproc-per-node=2",
+            "--master-addr=127.0.0.1",
+            "--master-port=29517",
+            "t.py",
+        )
+    else:
+        shell.on_loopback("stoker", "run", "--ranks", "2", "--", sys.executable, "t.py")
+        assert shell.json("show")[0]["series"]["rank"] == [[0, 0], [1, 0], [2, 0]]
+    first, second = (stoker.checkpoint.strip_prefix(torch.load(f"{rank}.pt")) for rank in range(2))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    torch.testing.assert_close(first, trained_alone())
+
+
+def test_two_paddle_ranks_all_reduce(shell):
+    shell.write(
+        "t.py",
+        """
+        import os, pathlib, random, stoker
+        context = stoker.dist.init("paddle")
+        assert random.random() == random.Random(5 + context.rank).random()
+        assert stoker.dist.init("paddle") == context
+        assert os.environ["FLAGS_allocator_strategy"] == "auto_growth"
+        import paddle
+        total = paddle.to_tensor([context.rank + 1.0])
+        paddle.distributed.all_reduce(total)
+        pathlib.Path(f"{context.rank}.txt").write_text(str(total.item()))
+        paddle.distributed.barrier()
+    """,
+    )
+    shell.on_loopback(
+        "stoker", "run", "--ranks", "2", "--seeds", "[5]", "--", sys.executable, "t.py"
+    )
+    assert [Path(f"{rank}.txt").read_text() for rank in range(2)] == ["3.0", "3.0"]
+
+
+SRUN = "SLURM_PROCID=5 SLURM_NTASKS=8 SLURM_LOCALID=1 SLURM_STEP_TASKS_PER_NODE=4(x2)"
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ("RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2", Context(3, 1, 4, 2)),
+        ("PADDLE_TRAINER_ID=1 PADDLE_TRAINERS_NUM=2", Context(1, 1, 2, 2)),
+        (
+            "OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_LOCAL_RANK=0",
+            Context(2, 0, 3, 3),
+        ),
+        (f"{SRUN} SLURM_STEP_ID=0", Context(5, 1, 8, 4)),
+        (f"{SRUN} SLURM_STEP_ID=0 RANK=1 WORLD_SIZE=2", Context(1, 1, 2, 2)),
+        (SRUN, Context()),
+        (f"{SRUN} SLURM_STEP_ID=4294967290", Context()),
+    ],
+)
+def test_context(variables, expected, monkeypatch):
+    for pair in variables.split():
+        monkeypatch.setenv(*pair.split("="))
+    assert (stoker.dist.context(), stoker.dist.context().device) == (expected, "cpu")
+
+
+def test_seeds_differ_by_global_rank(monkeypatch):
+    for name, value in {
+        "RANK": "3",
+        "WORLD_SIZE": "4",
+        "LOCAL_RANK": "1",
+        "STOKER_SEED": "40",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert (stoker.dist.seed_everything(0), stoker.dist.seed_everything()) == (3, 43)
+    assert random.random() == random.Random(43).random()
+    assert numpy.random.rand() == numpy.random.RandomState(43).rand()
+    assert torch.rand(1) == torch.rand(1, generator=torch.Generator().manual_seed(43))
+
+
+@pytest.mark.parametrize(
+    ("variables", "workers"),
+    [
+        ("", 8),
+        ("RANK=0 WORLD_SIZE=16 LOCAL_WORLD_SIZE=8", 3),
+        ("STOKER_CPUS=1", 0),
+        ("STOKER_CPUS=4 RANK=0 WORLD_SIZE=2 STOKER_RUN_ID=a TORCHELASTIC_RUN_ID=a", 3),
+        ("STOKER_CPUS=4 RANK=0 WORLD_SIZE=2 STOKER_RUN_ID=a TORCHELASTIC_RUN_ID=none", 1),
+    ],
+)
+def test_workers_are_a_share_of_32_cpus(variables, workers, monkeypatch):
+    monkeypatch.setattr("stoker._native.usable_cpus", lambda: 32)
+    for pair in variables.split():
+        monkeypatch.setenv(*pair.split("="))
+    assert (stoker.env.num_workers(), stoker.env.num_workers("12")) == (workers, 12)
+
+
+def test_usable_cpus_follow_affinity(shell, monkeypatch):
+    monkeypatch.setenv("CPU_NUM", "3")
+    shell.python("""
+        import os, stoker
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        info = stoker.env.info()
+        assert (info.cpus, info.count, stoker.env.num_workers()) == (1, 3, 0)
+    """)
+
+
+def test_log_takes_tensors_and_what_is_not_finite(monkeypatch):
+    monkeypatch.setenv("STOKER_METRICS", "m")
+    stoker.log(numpy.int64(2), a=torch.tensor(0.5, dtype=torch.bfloat16), b=float("inf"), c=None)
+    with pytest.raises(TypeError, match="'a' is not one number"):
+        stoker.log(a=torch.ones(2))
+    assert json.loads(Path("m").read_text()) == {"step": 2, "a": 0.5, "b": float("inf")}
