@@ -125,6 +125,11 @@ def test_inside_a_run_it_returns_the_runs_cards(shell):
     shell.run("stoker", "run", "--devices", "1", "--memory", "1000", "--", "python", "t.py")
 
 
+def test_under_exec_it_does_not_wait_for_the_booking_that_it_was_started_in(shell):
+    shell.add_cards("8000")
+    shell.run("stoker", "exec", "--", "python", "-c", "import stoker; stoker.choose_gpus()")
+
+
 def test_it_refuses_once_cuda_has_started(shell):
     shell.add_cards("8000")
     shell.write(

@@ -39,7 +39,7 @@ def test_empty_missing_and_dangerous_files(shell):
     assert config.load("empty.yml") == {}
     with pytest.raises(FileNotFoundError):
         config.load("absent.yml")
-    with pytest.raises(ValueError, match="tag.yml:2:"):
+    with pytest.raises(ValueError, match=r"tag\.yml:2:"):
         config.load("tag.yml")
 
 
@@ -106,3 +106,23 @@ def test_what_neither_gives_is_still_required(capsys):
     with pytest.raises(SystemExit):
         parse("opt: adam")
     assert "required: --lr" in capsys.readouterr().err
+
+
+def test_subcommands_positionals_groups_and_text():
+    Path("r.yml").write_text("lr: 0.5\nfolds: 3\nfp16: true\nversion: 1.10")
+
+    def parse_train(*words):
+        parser = argparse.ArgumentParser()
+        train = parser.add_subparsers(dest="mode").add_parser("train")
+        train.add_argument("folds", nargs="?", type=int, default=1)
+        train.add_argument("--lr", type=float, default=0.1)
+        train.add_argument("--version", type=str)
+        precision = train.add_mutually_exclusive_group()
+        precision.add_argument("--fp16", action="store_true")
+        precision.add_argument("--bf16", action="store_true")
+        args = config.parse_args(parser, words)
+        return args.lr, args.folds, args.fp16, args.version
+
+    assert parse_train("train") == (0.1, 1, False, None)
+    assert parse_train("--recipe", "r.yml", "train") == (0.5, 3, True, "1.10")
+    assert parse_train("train", "2", "--bf16", "--recipe", "r.yml") == (0.5, 2, False, "1.10")

@@ -125,7 +125,9 @@ def choose_gpus(
         )
     if not _held:
         _inherited.update({name: os.environ.get(name) for name in (_MASK, _ORDER)})
-    request = _native.Request(count, memory_mib, [str(card) for card in exclude], _inherited[_MASK])
+    request = _native.Request(
+        count, memory_mib, [str(card) for card in exclude], _inherited[_MASK], bool(_held)
+    )
     with contextlib.closing(request):
         lease = _book(request, timeout if wait else 0)
     booking = Booking(lease.indices, lease)

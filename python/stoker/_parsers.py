@@ -15,6 +15,16 @@ def plain(key: str) -> str:
     return key.lstrip("-").replace("-", "_")
 
 
+def family(parser: argparse.ArgumentParser, words: list[str]) -> list[argparse.ArgumentParser]:
+    """The parser, and the subcommands' parsers that these words choose."""
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for index, word in enumerate(words):
+                if word in action.choices:
+                    return [parser, *family(action.choices[word], words[index + 1 :])]
+    return [parser]
+
+
 def actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
     """Each argument under its flags and its destination. Of two with one, the first."""
     own = [
@@ -113,16 +123,28 @@ def raising(parser: argparse.ArgumentParser, context: str) -> Iterator[None]:
 
 def stated(parser: argparse.ArgumentParser, argv: list[str]) -> dict[str, Any]:
     """What the command line itself says, without the defaults and whatever is required."""
-    defaults = [(action, action.default) for action in parser._actions]
-    extra, parser._defaults = parser._defaults, {}
-    try:
-        for action, _ in defaults:
-            action.default = argparse.SUPPRESS
-        with optional(parser, parser._actions):
-            return vars(
-                parser.parse_known_args([word for word in argv if word not in ("-h", "--help")])[0]
-            )
-    finally:
-        parser._defaults = extra
-        for action, default in defaults:
-            action.default = default
+    with contextlib.ExitStack() as stack:
+        for member in family(parser, argv):
+            stack.enter_context(optional(member, member._actions))
+            stack.callback(setattr, member, "_defaults", member._defaults)
+            member._defaults = {}
+            for action in member._actions:
+                stack.callback(setattr, action, "default", action.default)
+                # argparse would put a positional's SUPPRESS through its type and its choices.
+                action.default = argparse.SUPPRESS if action.option_strings else None
+                if not action.option_strings and action.nargs == "*":
+                    stack.callback(setattr, action, "choices", action.choices)
+                    action.choices = None
+        said = vars(
+            parser.parse_known_args([word for word in argv if word not in ("-h", "--help")])[0]
+        )
+    return {key: value for key, value in said.items() if value is not None and value != []}
+
+
+def excluded(parser: argparse.ArgumentParser, given: Iterable[str]) -> set[str]:
+    """The destinations that cannot be set together with the given ones."""
+    groups = [
+        {action.dest for action in group._group_actions}
+        for group in parser._mutually_exclusive_groups
+    ]
+    return {dest for group in groups if group.intersection(given) for dest in group}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import difflib
 import os
 import socket
@@ -35,7 +36,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     {'lr': 0.0001, 'steps': [10, 20]}
     """
     os.stat(path)  # so that a missing file is the error that callers expect
-    loaded = _native.load_yaml(os.path.join(os.curdir, path))
+    loaded = _native.load_yaml(os.path.join(os.curdir, path), False)
     return {} if loaded is None else loaded
 
 
@@ -87,24 +88,33 @@ def parse_args(
     >>> args.lr, args.epochs, args.note
     (0.0001, 2, 'baseline')
     """
-    recipe = _recipe_argument(parser, recipe_flag)
     words = _admit_launcher_flags(parser, list(sys.argv[1:] if argv is None else argv))
+    family = _parsers.family(parser, words)
+    actions = {key: own for member in family for key, own in _parsers.actions(member).items()}
+    recipe = _recipe_argument(family, actions, recipe_flag)
     stated = _parsers.stated(parser, words)
     path = stated.get(recipe.dest, recipe.default)
-    values = _read_recipe(parser, path) if path and not {"-h", "--help"} & set(words) else {}
-    given = [action for action in parser._actions if values.get(action.dest) is not None]
-    with _parsers.optional(parser, given):
+    values = _read_recipe(actions, path) if path and not {"-h", "--help"} & set(words) else {}
+    given = [action for action in actions.values() if values.get(action.dest) is not None]
+    with contextlib.ExitStack() as stack:
+        for member in family:
+            stack.enter_context(_parsers.optional(member, given))
         args = parser.parse_args(words)
-    vars(args).update({key: value for key, value in values.items() if key not in stated})
+    overridden = set(stated).union(*(_parsers.excluded(member, stated) for member in family))
+    vars(args).update({key: value for key, value in values.items() if key not in overridden})
     return args
 
 
-def _recipe_argument(parser: argparse.ArgumentParser, flag: str | None) -> argparse.Action:
-    actions = _parsers.actions(parser)
+def _recipe_argument(
+    family: list[argparse.ArgumentParser], actions: dict[str, argparse.Action], flag: str | None
+) -> argparse.Action:
     for name in [flag] if flag else _RECIPE_FLAGS:
         if _parsers.plain(name) in actions:
             return actions[_parsers.plain(name)]
-    return parser.add_argument(f"--{(flag or 'recipe').lstrip('-')}", help="a YAML file of options")
+    added = f"--{(flag or 'recipe').lstrip('-')}"
+    for subcommand in family[1:]:
+        subcommand.add_argument(added, default=argparse.SUPPRESS, help="a YAML file of options")
+    return family[0].add_argument(added, help="a YAML file of options")
 
 
 def _admit_launcher_flags(parser: argparse.ArgumentParser, words: list[str]) -> list[str]:
@@ -120,10 +130,10 @@ def _admit_launcher_flags(parser: argparse.ArgumentParser, words: list[str]) -> 
     return [spelling.get(flag, flag) + equals + value for flag, equals, value in parts]
 
 
-def _read_recipe(parser: argparse.ArgumentParser, path: str) -> dict[str, Any]:
+def _read_recipe(actions: dict[str, argparse.Action], path: str) -> dict[str, Any]:
     """The recipe's values, by destination."""
-    actions, values = _parsers.actions(parser), {}
     recipe = {str(key): value for key, value in _load_map(path).items()}
+    values, spelt = {}, _native.load_yaml(os.path.join(os.curdir, path), True)
     unset = set(actions) - {_parsers.plain(key) for key in recipe}
     for key, value in recipe.items():
         action = actions.get(_parsers.plain(key))
@@ -133,8 +143,14 @@ def _read_recipe(parser: argparse.ArgumentParser, path: str) -> dict[str, Any]:
                 warnings.warn(message, stacklevel=3)
             values[_parsers.plain(key)] = value
             continue
+        # An argument that takes text gets `1.10`, not `1.1`.
+        takes_text = action.type in (str, Path) or (
+            action.type is None and isinstance(action.default, str)
+        )
         try:
-            values[action.dest] = _parsers.convert(action, key, value)
+            values[action.dest] = _parsers.convert(
+                action, key, spelt.get(key, value) if takes_text else value
+            )
         except ValueError as error:
             raise ValueError(f"{path}: {key}: {error}") from None
     return values

@@ -32,12 +32,17 @@ impl Default for Machine {
             reading: Reading::default(),
             pace: Pace::default(),
             ledger: Ledger::of_host(),
-            ancestors: process::lineage(std::os::unix::process::parent_id()),
+            ancestors: process::lineage(std::process::id()),
         }
     }
 }
 
 impl Machine {
+    /// For a process that has booked by itself, rather than been started in a booking.
+    pub fn count_own_bookings(&mut self) {
+        self.ancestors.retain(|ancestor| ancestor.pid != std::process::id());
+    }
+
     /// Reads the cards anew.
     pub fn read(&mut self) -> Result<&Reading> {
         let Some(driver) = &self.driver else {

@@ -50,6 +50,8 @@ pub struct Summary {
     /// The [`spec_key`] that it was made with.
     pub spec: String,
     pub values: BTreeMap<String, Number>,
+    /// The metric file that each came from, if one did.
+    pub files: BTreeMap<String, String>,
     pub notes: Vec<String>,
 }
 
@@ -74,12 +76,19 @@ pub fn harvest(sources: &Sources) -> Harvest {
             json::read_lines(file, &mut own);
         }
         own.series.extend(printed.series);
-        for (name, earlier) in std::mem::take(&mut all.series)
+        let stepped = own.series.values().filter(|series| series.has_steps);
+        let start = stepped.filter_map(|series| Some(series.points.first()?.0)).reduce(f64::min);
+        for (name, mut earlier) in std::mem::take(&mut all.series)
             .into_iter()
             .filter(|(_, earlier)| earlier.has_steps || sources.resumes)
         {
+            // What came after the step that this attempt starts from is of a model that is gone.
+            earlier
+                .points
+                .retain(|point| !earlier.has_steps || start.is_none_or(|start| point.0 < start));
             match own.series.get_mut(&name) {
                 Some(series) => series.follow(earlier),
+                None if earlier.points.is_empty() => {}
                 None => _ = own.series.insert(name, earlier),
             }
         }
@@ -91,11 +100,16 @@ pub fn harvest(sources: &Sources) -> Harvest {
             .collect();
         (all, folder) = (Found { series: own.series, notes }, named.or(folder));
     }
-    add_files(sources, folder, &mut all);
-    summarise(spec, all)
+    let files = add_files(sources, folder, &mut all);
+    summarise(spec, all, files)
 }
 
-fn add_files(Sources { spec, run_dir, cwd, .. }: &Sources, named: Option<String>, all: &mut Found) {
+/// Returns the file that each added series came from.
+fn add_files(
+    Sources { spec, run_dir, cwd, .. }: &Sources,
+    named: Option<String>,
+    all: &mut Found,
+) -> BTreeMap<String, String> {
     let folders: Vec<PathBuf> =
         named.map(|folder| cwd.join(folder)).into_iter().chain([run_dir.clone()]).collect();
     let mut files: Vec<(String, Found)> = Vec::new();
@@ -121,6 +135,7 @@ fn add_files(Sources { spec, run_dir, cwd, .. }: &Sources, named: Option<String>
             }
         }
     }
+    let mut origins = BTreeMap::new();
     for (file, found) in &files {
         all.notes.extend(found.notes.iter().map(|note| format!("{file}: {note}")));
         for (name, series) in &found.series {
@@ -128,11 +143,14 @@ fn add_files(Sources { spec, run_dir, cwd, .. }: &Sources, named: Option<String>
             let is_shared =
                 files.iter().filter(|(_, other)| other.series.contains_key(name)).count() > 1;
             let stem = file.rsplit_once('.').map_or(file.as_str(), |(stem, _)| stem);
-            all.series
-                .entry(if is_shared { format!("{stem}/{name}") } else { name.clone() })
-                .or_insert_with(|| series.clone());
+            let name = if is_shared { format!("{stem}/{name}") } else { name.clone() };
+            all.series.entry(name).or_insert_with_key(|name| {
+                origins.insert(name.clone(), file.clone());
+                series.clone()
+            });
         }
     }
+    origins
 }
 
 /// The format is known by the content.
@@ -170,7 +188,11 @@ fn read_file(path: &Path, found: &mut Found) -> io::Result<()> {
     Ok(())
 }
 
-fn summarise(spec: &MetricSpec, Found { mut series, mut notes }: Found) -> Harvest {
+fn summarise(
+    spec: &MetricSpec,
+    Found { mut series, mut notes }: Found,
+    mut files: BTreeMap<String, String>,
+) -> Harvest {
     // A name that the sweep uses is found in any letter case.
     for name in spec
         .metrics
@@ -180,10 +202,12 @@ fn summarise(spec: &MetricSpec, Found { mut series, mut notes }: Found) -> Harve
     {
         let spelt =
             series.keys().find(|found| found.to_lowercase() == name.to_lowercase()).cloned();
-        if let Some(found) =
-            spelt.filter(|_| !series.contains_key(name)).and_then(|spelt| series.remove(&spelt))
+        if let Some(found) = spelt
+            .filter(|_| !series.contains_key(name))
+            .and_then(|spelt| series.remove_entry(&spelt))
         {
-            series.insert(name.clone(), found);
+            files.remove(&found.0).map(|file| files.insert(name.clone(), file));
+            series.insert(name.clone(), found.1);
         }
     }
     for metric in spec
@@ -202,6 +226,7 @@ fn summarise(spec: &MetricSpec, Found { mut series, mut notes }: Found) -> Harve
         summary: Summary {
             spec: spec_key(spec),
             values: series.iter().filter_map(value).collect(),
+            files,
             notes,
         },
         series,

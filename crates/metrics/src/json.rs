@@ -60,9 +60,17 @@ pub fn read_value(value: &Value, name: &str, step: Option<f64>, found: &mut Foun
             }
         }
         Value::Array(items) => {
-            items.iter().for_each(|item| {
-                read_value(item, if item.is_object() { "" } else { name }, step, found)
-            });
+            // The records of a history are the run's own. Those of `per_class` or `test` are not.
+            let is_history =
+                ["history", "log", "logs"].iter().any(|end| name.to_lowercase().ends_with(end));
+            for item in items {
+                read_value(
+                    item,
+                    if is_history && item.is_object() { "" } else { name },
+                    step,
+                    found,
+                );
+            }
         }
         _ if name.is_empty() => {}
         _ => number(value).into_iter().for_each(|value| found.push(name, step, value)),

@@ -57,12 +57,9 @@ impl Series {
         self.points.extend(last);
     }
 
-    /// Puts the points of an earlier attempt before these, up to where this attempt took over.
-    pub fn follow(&mut self, mut earlier: Self) {
-        let start = self.points.first().map_or(f64::INFINITY, |first| first.0);
-        if self.has_steps {
-            earlier.points.retain(|point| point.0 < start);
-        } else {
+    /// Puts the points of an earlier attempt before these.
+    pub fn follow(&mut self, earlier: Self) {
+        if !self.has_steps {
             self.points.iter_mut().for_each(|point| point.0 += earlier.count as f64);
         }
         self.count += earlier.count;

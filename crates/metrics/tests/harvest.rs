@@ -153,3 +153,26 @@ fn files_are_found_where_the_output_says_and_keep_their_names_apart() {
     );
     assert_eq!(told(&reap(spec, &[("12:00 Logged in: log \n", "")], &files)), expected);
 }
+
+#[test]
+fn a_simple_pattern_also_takes_a_sign_and_thousands() {
+    for (pattern, log, value) in [
+        ("r ([0-9.]+)", "r 1\nr -0.7", -0.7),
+        ("r ([0-9.]+)", "r 1,234.5", 1234.5),
+        ("r.*?([0-9.]+)", "r-7", 7.0),
+    ] {
+        assert_eq!(told(&printed(pattern, Reduce::Last, log)).0, json!({"m": value}));
+    }
+}
+
+#[test]
+fn a_restart_leaves_nothing_of_the_failed_attempt_and_nested_records_keep_their_names() {
+    let attempts = [
+        ("", r#"{"step": 9, "test_acc": 0.9}"#),
+        ("", r#"{"step": 1, "f1": 0.6, "per_class": [{"f1": 0.2}]}"#),
+    ];
+    assert_eq!(
+        told(&reap(MetricSpec::default(), &attempts, &[])).0,
+        json!({"f1": 0.6, "per_class.f1": 0.2})
+    );
+}

@@ -56,16 +56,18 @@ impl Checkpoint {
     pub fn own_paths(&self, cwd: &Path) -> impl Iterator<Item = &Key> {
         let full = cwd.join(&self.path);
         let folder = full.parent().and_then(Path::file_name).map(ToOwned::to_owned);
-        let is_own = move |text: &str| {
-            !text.is_empty()
-                && (full.starts_with(cwd.join(text))
-                    || text.contains('/')
-                        && Path::new(text).iter().any(|part| Some(part) == folder.as_deref()))
+        let is_own = move |key: &str, text: &str| {
+            // A data set's folder can have the same name as the checkpoint's.
+            let is_output =
+                ["out", "save", "log", "ckpt", "checkpoint"].iter().any(|word| key.contains(word));
+            let names_folder = Path::new(text).iter().any(|part| Some(part) == folder.as_deref());
+            !text.is_empty() && full.starts_with(cwd.join(text)) || is_output && names_folder
         };
-        self.inherited
+        let own = self
+            .inherited
             .iter()
-            .filter(move |(_, value)| matches!(value, Value::Text(text) if is_own(text)))
-            .map(|(key, _)| key)
+            .filter(move |(key, value)| matches!(value, Value::Text(text) if is_own(key, text)));
+        own.map(|(key, _)| key)
     }
 
     pub fn value(&self) -> Value {

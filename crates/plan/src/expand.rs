@@ -15,7 +15,7 @@ use crate::recipe::Recipe;
 use crate::render::Setting;
 use crate::run::{Parent, Run, RunId};
 use crate::value::Value;
-use crate::{checkpoints, lint, order, read};
+use crate::{checkpoints, lint, order, placeholder, read};
 
 pub const MAX_RUNS: usize = 1_000_000;
 
@@ -96,6 +96,9 @@ impl Expander<'_> {
         let relative = pathdiff::diff_paths(&cwd, self.request.store).unwrap_or(cwd.clone());
         let mut recipe = Recipe { cwd: utf8(&relative)?.to_owned(), ..experiment.recipe.clone() };
         let roots = self.roots(experiment, &cwd, &mut recipe)?;
+        for input in experiment.inputs.iter().filter(|input| !placeholder::is_template(input)) {
+            recipe.inputs.get_or_insert_default().push_str(&self.digests.of(&cwd, input)?[..6]);
+        }
         let count = roots.len().saturating_mul(experiment.run_count());
         check_limit(count.saturating_add(self.plan.runs.len()))?;
         self.plan.runs.reserve(count);
@@ -111,7 +114,12 @@ impl Expander<'_> {
         for root in &roots {
             for (params, seed) in points(experiment, root) {
                 let run = Run { params, seed, parent: root.parent.clone(), ..blank.clone() };
-                run.check(&self.setting)?;
+                if !members
+                    .last()
+                    .is_some_and(|&previous| run.renders_like(&self.plan.runs[previous]))
+                {
+                    run.check(&self.setting)?;
+                }
                 let identity = self.identify(&run, shared.clone(), experiment, &cwd)?;
                 members.push(self.add(run, &identity, experiment, first)?);
             }

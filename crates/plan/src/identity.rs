@@ -3,17 +3,24 @@
 //! Stores find finished runs by id, so what is hashed for an existing kind of run can never change.
 //! A new ingredient is hashed only when it is present.
 
+use std::rc::Rc;
+
 use crate::recipe::{Command, Recipe};
 use crate::run::RunId;
 use crate::value::{Params, Value};
 
 #[derive(Clone)]
-pub struct Identity(blake3::Hasher);
+pub struct Identity {
+    /// Of all before `pending`.
+    hasher: Rc<blake3::Hasher>,
+    /// Many small updates cost several times one.
+    pending: Vec<u8>,
+}
 
 impl Identity {
     /// The part that all runs of a recipe share.
     pub fn of(recipe: &Recipe) -> Self {
-        let mut identity = Self(blake3::Hasher::new());
+        let mut identity = Self { hasher: Rc::default(), pending: Vec::new() };
         match &recipe.command {
             Command::Words(words) => {
                 words.iter().for_each(|word| identity.add("word", &word.canonical()));
@@ -26,20 +33,22 @@ impl Identity {
         if let Some(ranks) = recipe.ranks {
             identity.add("ranks", &ranks.to_string());
         }
-        // One card a rank is the default, and none is the same run on another machine.
-        if let Some(gpus) = recipe.gpus.filter(|&gpus| gpus > recipe.ranks.unwrap_or(1)) {
+        if let Some(gpus) = recipe.extra_gpus() {
             identity.add("gpus", &gpus.to_string());
         }
+        Rc::make_mut(&mut identity.hasher).update(&std::mem::take(&mut identity.pending));
         identity
     }
 
     pub fn add(&mut self, label: &str, text: &str) {
         for part in [label, text] {
-            self.0.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+            self.pending.extend((part.len() as u64).to_le_bytes());
+            self.pending.extend(part.as_bytes());
         }
     }
 
     pub fn add_params(&mut self, params: &Params, recipe: &Recipe) {
+        self.pending.reserve(64 * (params.len() + 1));
         let mut sorted: Vec<_> = params.iter().collect();
         sorted.sort_unstable_by_key(|(key, _)| *key);
         for (key, value) in sorted {
@@ -51,7 +60,9 @@ impl Identity {
     /// The id of the run that has `repeat` equal ones before it.
     pub fn id(&self, repeat: u32) -> RunId {
         if repeat == 0 {
-            return RunId::from_hash(&self.0.finalize());
+            return RunId::from_hash(
+                &blake3::Hasher::clone(&self.hasher).update(&self.pending).finalize(),
+            );
         }
         let mut repeated = self.clone();
         repeated.add("repeat", &repeat.to_string());

@@ -27,7 +27,6 @@ mod source;
 pub mod units;
 mod value;
 mod yaml;
-mod yaml_data;
 
 pub use axis::Axis;
 pub use expand::{MAX_RUNS, Plan, Request, plan};
@@ -43,4 +42,4 @@ pub use seeds::Seeds;
 pub use shell::{first_program, is_plain as is_plain_word, rough_words};
 pub use source::{Source, decode_leniently};
 pub use value::{Key, Params, Value};
-pub use yaml_data::{Data, load_data};
+pub use yaml::{Data, load_data};

@@ -103,7 +103,7 @@ impl FromStr for Metric {
 
 /// Compiles a metric's pattern, and tells which group holds the value: the first not named `step`.
 ///
-/// That group is widened to take an exponent, `nan` and `inf`. Otherwise the usual `([0-9.]+)`
+/// That group is widened to take a sign, thousands, an exponent, `nan` and `inf`. Otherwise the usual `([0-9.]+)`
 /// would read `1e-3` as 1, and give a run that diverged its last good value.
 pub fn value_pattern(pattern: &str) -> Result<(Regex, usize), Problem> {
     compile(pattern)?;
@@ -116,9 +116,12 @@ pub fn value_pattern(pattern: &str) -> Result<(Regex, usize), Problem> {
     };
     let (start, end) = (group.ast.span().start.offset, group.ast.span().end.offset);
     let (before, inner, after) = (&pattern[..start], &pattern[start..end], &pattern[end..]);
-    let widened = format!(
-        r"{before}(?:{inner})(?:[eE][-+]?[0-9]+)?|[-+]?(?i-u:\b(?:nan|inf|infinity)\b){after}"
-    );
+    // Only where the pattern says what stands before: elsewhere a dash may be a hyphen.
+    let lead = pattern[..group.span.start.offset].trim_end_matches(['+', '*', '?']);
+    let sign = if lead.ends_with([' ', '=', ':']) || lead.ends_with(r"\s") { "[-+]?" } else { "" };
+    let tail = r"(?:(?:,[0-9]{3})+\.[0-9]+)?(?:[eE][-+]?[0-9]+)?";
+    let widened =
+        format!(r"{before}{sign}(?:{inner}){tail}|[-+]?(?i-u:\b(?:nan|inf|infinity)\b){after}");
     Ok((compile(&widened)?, group.capture_index().unwrap_or(0) as usize))
 }
 

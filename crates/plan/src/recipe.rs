@@ -38,6 +38,8 @@ pub struct Recipe {
     /// Parameters that differ between runs which results should still average, such as paths.
     pub incidental: Vec<Key>,
     pub wandb: Option<Wandb>,
+    /// A short digest of the `inputs` that all its runs share.
+    pub inputs: Option<String>,
 }
 
 /// Marks a run of a W&B sweep, whose command has macros and who gets a file for `wandb.config`.
@@ -49,6 +51,12 @@ pub struct Wandb {
 }
 
 impl Recipe {
+    /// Its `gpus`, if more than one a rank. That is the default, and none is the same run on
+    /// another machine, so only this is part of a run's identity.
+    pub(crate) fn extra_gpus(&self) -> Option<u32> {
+        self.gpus.filter(|&gpus| gpus > self.ranks.unwrap_or(1))
+    }
+
     /// The cards that a run takes. Without a `gpus` key it is one a rank, if there are any.
     pub fn cards(&self, machine_has_cards: bool) -> u32 {
         self.gpus.unwrap_or(if machine_has_cards { self.ranks.unwrap_or(1) } else { 0 })

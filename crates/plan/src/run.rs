@@ -30,6 +30,8 @@ pub struct Parent {
     pub seed: Option<u64>,
     /// Those of its parameters that results leave out.
     pub incidental: Vec<Key>,
+    /// Its [`Run::setup`].
+    pub setup: Params,
     pub parent: Option<Arc<Parent>>,
 }
 
@@ -41,6 +43,7 @@ impl Parent {
             params: run.params.clone(),
             seed: run.seed,
             incidental,
+            setup: run.setup(),
             parent: run.parent.clone(),
         }
     }
@@ -79,6 +82,29 @@ impl Run {
             all = Cow::Owned(inherited);
         }
         all
+    }
+
+    /// What defines its result besides parameters and seed, and the same of its parents, under keys
+    /// in brackets. Results must not average runs that differ in any of it.
+    pub fn setup(&self) -> Params {
+        let recipe = &self.recipe;
+        let text = |text: &str| Some(Value::Text(text.into()));
+        let own = [
+            ("(command)", text(&recipe.command.words().join(" "))),
+            ("(style)", text(recipe.style.name())),
+            ("(env)", Some(Value::Map(recipe.env.clone().into()))),
+            ("(cwd)", text(&recipe.cwd)),
+            ("(ranks)", recipe.ranks.map(Value::integer)),
+            ("(gpus)", recipe.extra_gpus().map(Value::integer)),
+            ("(inputs)", recipe.inputs.as_deref().and_then(text)),
+        ];
+        let inherited = self.parent.iter().flat_map(|parent| &parent.setup);
+        let inherited = inherited
+            .map(|(key, value)| (key.replacen('(', "(parent's ", 1).into(), value.clone()));
+        own.into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value?)))
+            .chain(inherited)
+            .collect()
     }
 
     /// Whether runs that differ only in this parameter are repeats of one point.

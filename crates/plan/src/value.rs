@@ -1,5 +1,6 @@
 //! Parameter values, which keep the spelling they were typed in.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -66,6 +67,14 @@ impl Value {
 
     pub fn integer(number: impl Into<i128>) -> Self {
         Self::Number(number.into().to_string().into())
+    }
+
+    /// What it displays as, without a copy where that can be.
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Number(text) | Self::Text(text) | Self::Template(text) => (**text).into(),
+            other => other.to_string().into(),
+        }
     }
 
     pub fn as_f64(&self) -> Option<f64> {

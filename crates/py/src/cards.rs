@@ -75,8 +75,12 @@ impl Request {
         memory_mib: Option<u64>,
         exclude: Vec<String>,
         visible: Option<String>,
+        has_booked: bool,
     ) -> PyResult<Self> {
         let mut machine = Machine::default();
+        if has_booked {
+            machine.count_own_bookings();
+        }
         let reading = py.detach(|| machine.read().cloned()).map_err(unavailable)?;
         let allowed = Selection { devices: Vec::new(), exclude }.within(
             &reading,

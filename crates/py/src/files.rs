@@ -18,8 +18,12 @@ pub fn parse_mib(text: &str) -> PyResult<u64> {
 }
 
 #[pyfunction]
-pub fn load_yaml(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyAny>> {
-    let data = py.detach(|| load_data(&Source::open(&path)?));
+pub fn load_yaml(
+    py: Python<'_>,
+    path: PathBuf,
+    numbers_as_text: bool,
+) -> PyResult<Bound<'_, PyAny>> {
+    let data = py.detach(|| load_data(&Source::open(&path)?, numbers_as_text));
     convert(py, data.map_err(value_error)?)
 }
 

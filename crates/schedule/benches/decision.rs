@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use model::{Job, card};
 use stoker_gpu::Room;
-use stoker_schedule::{Ending, Limits, Scene, Scheduler, Usage};
+use stoker_schedule::{Ending, Scene, Scheduler, Usage};
 
 const QUEUED: usize = 100_000;
 const FINISHED: usize = 2000;
@@ -20,14 +20,7 @@ const ROUNDS: usize = 101;
 fn main() {
     let rooms: Vec<Room> = (0..8).map(|index| Room::new(card(index, 81_920, &[]), &[])).collect();
     let allowed: Vec<usize> = (0..rooms.len()).collect();
-    let scene = Scene {
-        rooms: &rooms,
-        allowed: &allowed,
-        tickets: &[],
-        older_tickets: 0,
-        ram_mib: u64::MAX,
-        limits: Limits::NONE,
-    };
+    let scene = Scene::new(&rooms, &allowed);
     for shapes in [1, 100, QUEUED + FINISHED] {
         let mut scheduler = Scheduler::default();
         for number in 0..QUEUED + FINISHED {

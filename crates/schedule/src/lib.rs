@@ -11,6 +11,7 @@ mod gauge;
 mod knowledge;
 mod profile;
 mod queue;
+mod round;
 mod scheduler;
 mod slot;
 

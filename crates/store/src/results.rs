@@ -79,6 +79,7 @@ fn point(run: &Run, by: &[Key]) -> Params {
             .iter()
             .filter(|(key, _)| !run.is_incidental(key))
             .map(|(key, value)| (key.clone(), value.clone()))
+            .chain(run.setup())
             .collect();
     }
     let value = |key: &Key| {
@@ -97,14 +98,8 @@ fn summarise(
     let mut notes = BTreeMap::new();
     for &stored in runs {
         let params = Arc::new(point(&stored.run, by));
-        // Runs of a command that has since been edited are another point, whatever their parameters.
-        let command = if by.is_empty() {
-            stored.run.recipe.command.words().join("\0")
-        } else {
-            String::new()
-        };
         groups
-            .entry(Value::Map(params.clone()).canonical() + &command)
+            .entry(Value::Map(params.clone()).canonical())
             .or_insert((params, Vec::new()))
             .1
             .push(stored);
@@ -115,17 +110,12 @@ fn summarise(
             .flat_map(|summary| &summary.notes)
             .for_each(|note| *notes.entry(note.clone()).or_default() += 1);
     }
-    let words = |runs: &[&StoredRun]| runs[0].run.recipe.command.words().join(" ");
-    let has_commands = by.is_empty() && groups.values().any(|(_, own)| words(own) != words(runs));
+    for (_, runs) in groups.values() {
+        notes.extend(mixed_files(runs).map(|note| (note, runs.len())));
+    }
     let mut rows: Vec<Row> = groups
         .into_values()
-        .map(|(params, runs)| {
-            let mut params = Arc::unwrap_or_clone(params);
-            params.extend(
-                has_commands.then(|| ("(command)".into(), Value::Text(words(&runs).into()))),
-            );
-            row(params, &runs)
-        })
+        .map(|(params, runs)| row(Arc::unwrap_or_clone(params), &runs))
         .collect();
 
     let all_keys: IndexSet<&Key> = rows.iter().flat_map(|row| row.params.keys()).collect();
@@ -137,6 +127,7 @@ fn summarise(
     let mut fixed = rows[0].params.clone();
     fixed.retain(|key, _| !keys.contains(key));
     rows.iter_mut().for_each(|row| row.params.retain(|key, _| !fixed.contains_key(key)));
+    fixed.retain(|key, _| !key.starts_with('('));
 
     let spec = &runs[runs.len() - 1].run.recipe.metrics;
     let goal = goal.or(spec.goal.as_ref()).cloned();
@@ -166,6 +157,21 @@ fn summarise(
         rows,
         notes,
     }
+}
+
+/// A note, if runs of one row took a metric from files that differ by more than their digits.
+fn mixed_files(runs: &[&StoredRun]) -> Option<String> {
+    let mut firsts: BTreeMap<&String, &String> = BTreeMap::new();
+    let words = |file: &str| file.replace(|c: char| c.is_ascii_digit(), "");
+    let mut origins = runs
+        .iter()
+        .filter_map(|stored| stored.status.metrics.as_ref())
+        .flat_map(|summary| &summary.files);
+    origins.find_map(|(name, file)| {
+        let first = *firsts.entry(name).or_insert(file);
+        (words(first) != words(file))
+            .then(|| format!("one row's `{name}` comes from both {first} and {file}"))
+    })
 }
 
 fn row(params: Params, runs: &[&StoredRun]) -> Row {

@@ -1,9 +1,10 @@
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use serde::Serialize;
 use stoker_claim::Machine;
 use stoker_engine::has_cards;
-use stoker_plan::{Problem, RunId, Setting, Value};
+use stoker_plan::{Invocation, Run, RunId, Setting, Value};
 
 use crate::args::{self, SweepArgs};
 use crate::failure::Result;
@@ -61,47 +62,62 @@ impl Args {
                 true
             }
         };
-        let planned = plan.runs.iter().map(|run| -> std::result::Result<Planned, Problem> {
-            let gpus = if options.cpu { 0 } else { run.recipe.cards(has_cards) };
-            let invocation = run.render(&Setting::preview(layout.runs_dir(), gpus))?;
-            let params =
-                if self.json { Value::object(&invocation.params) } else { serde_json::Value::Null };
-            let (id, seed, ranks) = (run.id, run.seed, run.recipe.ranks);
-            Ok(Planned {
-                id,
-                experiment: &run.experiment,
-                params,
-                seed,
-                argv: invocation.argv,
-                gpus,
-                ranks,
-                parent: run.parent.as_ref().map(|parent| parent.id),
-            })
-        });
-        let planned = planned.collect::<std::result::Result<Vec<_>, _>>()?;
-        if self.json { ui::print_json(&planned) } else { ui::print(listing(&planned)) }?;
+        let gpus = |run: &Run| if options.cpu { 0 } else { run.recipe.cards(has_cards) };
+        let render = |run: &Run| run.render(&Setting::preview(layout.runs_dir(), gpus(run)));
+        if self.json {
+            let mut failure = None;
+            let planned = |run| {
+                render(run)
+                    .map(|invocation| Planned::of(run, invocation, gpus(run)))
+                    .map_err(|problem| failure = Some(problem))
+                    .ok()
+            };
+            let text = ui::json(plan.runs.iter().map_while(planned))?;
+            failure.map_or_else(|| ui::print(text), |problem| Err(problem.into()))?;
+        } else {
+            let mut text = String::new();
+            for runs in plan.runs.chunk_by(|a, b| Arc::ptr_eq(&a.recipe, &b.recipe)) {
+                text += &heading(runs, gpus(&runs[0]));
+                for run in runs {
+                    text.extend([
+                        run.id.as_str(),
+                        "  ",
+                        &ui::command_line(&render(run)?.argv),
+                        "\n",
+                    ]);
+                }
+            }
+            ui::print(text)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn listing(planned: &[Planned]) -> String {
-    let mut text = String::new();
-    for runs in
-        planned.chunk_by(|a, b| (a.experiment, a.gpus, a.ranks) == (b.experiment, b.gpus, b.ranks))
-    {
-        let Planned { experiment, gpus, ranks, .. } = runs[0];
-        let cards = if gpus == 0 { "the CPU".to_owned() } else { ui::count(gpus as usize, "card") };
-        let ranks = ranks
-            .map(|ranks| format!(" with {}", ui::count(ranks as usize, "rank")))
-            .unwrap_or_default();
-        text += &format!(
-            "# {}: {} on {cards}{ranks}\n",
-            ui::clean(experiment),
-            ui::count(runs.len(), "run")
-        );
-        for run in runs {
-            text += &format!("{}  {}\n", run.id, ui::command_line(&run.argv));
+impl<'a> Planned<'a> {
+    fn of(run: &'a Run, Invocation { argv, params, .. }: Invocation, gpus: u32) -> Self {
+        let (id, seed, ranks, parent) =
+            (run.id, run.seed, run.recipe.ranks, run.parent.as_ref().map(|parent| parent.id));
+        Self {
+            id,
+            experiment: &run.experiment,
+            params: Value::object(&params),
+            seed,
+            argv,
+            gpus,
+            ranks,
+            parent,
         }
     }
-    text
+}
+
+fn heading(runs: &[Run], gpus: u32) -> String {
+    let cards = if gpus == 0 { "the CPU".to_owned() } else { ui::count(gpus as usize, "card") };
+    let ranks =
+        runs[0].recipe.ranks.map(|ranks| format!(" with {}", ui::count(ranks as usize, "rank")));
+    format!(
+        "# {}: {} on {cards}{}\n",
+        ui::clean(&runs[0].experiment),
+        ui::count(runs.len(), "run"),
+        ranks.unwrap_or_default()
+    )
 }

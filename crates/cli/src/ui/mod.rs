@@ -32,15 +32,19 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Prints one JSON array, an element a line.
 pub fn print_json<T: serde::Serialize>(elements: impl IntoIterator<Item = T>) -> Result<()> {
+    print(json(elements)?)
+}
+
+/// One JSON array, an element a line.
+pub fn json<T: serde::Serialize>(elements: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     for element in elements {
         text.extend(if text.is_empty() { b"[\n" } else { b",\n" });
         serde_json::to_writer(&mut text, &element).map_err(io::Error::from)?;
     }
     text.extend(if text.is_empty() { b"[]\n" as &[u8] } else { b"\n]\n" });
-    print(text)
+    Ok(text)
 }
 
 /// Writes lines for a person. The terminal may be long gone, which must stop nothing.
@@ -60,12 +64,16 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 
 /// A command line that can be pasted into a shell.
 pub fn command_line(argv: &[String]) -> String {
-    let quote = |word: &String| match clean(word) {
-        _ if stoker_plan::is_plain_word(word) => word.clone(),
-        Cow::Borrowed(_) => format!("'{}'", word.replace('\'', r"'\''")),
-        Cow::Owned(_) => format!("$'{}'", word.as_bytes().escape_ascii()),
-    };
-    argv.iter().map(quote).collect::<Vec<_>>().join(" ")
+    fn quote(word: &str) -> Cow<'_, str> {
+        if stoker_plan::is_plain_word(word) {
+            return word.into();
+        }
+        match clean(word) {
+            Cow::Borrowed(_) => format!("'{}'", word.replace('\'', r"'\''")).into(),
+            Cow::Owned(_) => format!("$'{}'", word.as_bytes().escape_ascii()).into(),
+        }
+    }
+    argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn error(problem: &Problem) -> String {

@@ -159,3 +159,34 @@ fn a_variable_in_a_wandb_command_reaches_the_run_and_not_the_store() {
         .exits(0);
     assert_eq!(sandbox.shell("ls; grep -rl hush-hush .stoker; true"), "hush-hush\nsweep.yaml\n");
 }
+
+#[test]
+fn runs_that_differ_in_environment_inputs_or_parent_are_never_averaged() {
+    let sandbox = Sandbox::new();
+    for (command, env, data) in
+        [("true", 1, "a"), ("true", 2, "a"), ("true", 2, "b"), ("echo", 2, "b")]
+    {
+        sandbox.write("data", data);
+        let parent = format!(
+            "{{name: a, command: '{command}', env: {{A: {env}}}, inputs: [data], seeds: 2}}"
+        );
+        sandbox
+            .run(&format!("experiments: [{parent}, {{name: b, after: a, command: 'true'}}]"), "")
+            .exits(0);
+    }
+    assert_eq!(
+        sandbox.json("results").iter().map(|row| row["runs"].clone()).collect::<Vec<_>>(),
+        [2; 8]
+    );
+    sandbox.stoker("results b").says("(parent's command)");
+}
+
+#[test]
+fn a_row_whose_seeds_wrote_different_files_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: printf 'f1\\n1\\n' > {run_dir}/$(echo {seed} | tr 12 ab).csv\nshell: true\nstyle: none\nseeds: [1, 2]";
+    sandbox
+        .run(sweep, "--metric-file '*.csv'")
+        .exits(0)
+        .says("`f1` comes from both a.csv and b.csv");
+}

@@ -5,6 +5,9 @@ mod script;
 mod style;
 pub mod wandb;
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use self::scope::Scope;
 use crate::problem::Problem;
 use crate::recipe::{Command, Style};
@@ -143,6 +146,25 @@ impl Run {
         Ok(())
     }
 
+    /// Whether it must render if `other` does, being the same but for short and harmless values.
+    /// That spares most runs of a large grid their check.
+    pub(crate) fn renders_like(&self, other: &Self) -> bool {
+        let is_harmless = |value: &Value| match value {
+            Value::Number(text) | Value::Text(text) => {
+                (1..64).contains(&text.len()) && !text.contains('\0')
+            }
+            _ => matches!(value, Value::Bool(_)),
+        };
+        let is_like = |((key, own), (their_key, theirs))| {
+            key == their_key && (own == theirs || is_harmless(own) && is_harmless(theirs))
+        };
+        Arc::ptr_eq(&self.recipe, &other.recipe)
+            && self.parent.as_ref().map(Arc::as_ptr) == other.parent.as_ref().map(Arc::as_ptr)
+            && (self.seed.is_some(), self.params.len())
+                == (other.seed.is_some(), other.params.len())
+            && self.params.iter().zip(&other.params).all(is_like)
+    }
+
     /// The first word that follows the command, if any does.
     pub(crate) fn first_appended(&self, setting: &Setting) -> Option<String> {
         let mut scope = Scope::new(self, setting);
@@ -161,7 +183,10 @@ impl Run {
     /// The words that follow the command.
     fn appended(&self, params: &Params, scope: &mut Scope) -> Result<Vec<String>, Problem> {
         let recipe = &self.recipe;
-        let command = recipe.command.words();
+        let command: Vec<Cow<str>> = match &recipe.command {
+            Command::Words(words) => words.iter().map(Value::text).collect(),
+            script => script.words().into_iter().map(Cow::from).collect(),
+        };
         let placed: Vec<&str> = command.iter().filter_map(|word| placed_key(word)).collect();
         let mut words = Vec::new();
         for (key, value) in params {
@@ -170,11 +195,16 @@ impl Run {
             }
             // A Hydra config may or may not have the key already; `++` serves both.
             let is_seed = recipe.seed_as.as_ref() == Some(key) && scope::bare(key) == &**key;
-            let prefix = if is_seed && recipe.style == Style::Hydra { "++" } else { "" };
-            style::append(recipe.style, &format!("{prefix}{key}"), value, &mut words);
+            let key: Cow<str> = if is_seed && recipe.style == Style::Hydra {
+                format!("++{key}").into()
+            } else {
+                (**key).into()
+            };
+            style::append(recipe.style, &key, value, &mut words);
         }
-        let mut given = command.iter().chain(&words);
-        if recipe.style == Style::Hydra && !given.any(|word| word.contains("hydra.run.dir=")) {
+        let mut given = command.iter().map(AsRef::as_ref).chain(words.iter().map(String::as_str));
+        if recipe.style == Style::Hydra && !given.any(|word: &str| word.contains("hydra.run.dir="))
+        {
             let folder = scope.resolve(&Value::quoted("{run_dir}"))?;
             style::append(Style::Hydra, "hydra.run.dir", &folder, &mut words);
         }

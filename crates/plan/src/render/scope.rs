@@ -72,7 +72,7 @@ impl<'a> Scope<'a> {
         for piece in placeholder::pieces(template) {
             match piece {
                 Piece::Text(piece) => text.push_str(piece),
-                Piece::Name(name) => text.push_str(&escape(&self.lookup(name)?.to_string())),
+                Piece::Name(name) => text.push_str(&escape(&self.lookup(name)?.text())),
             }
             if text.len() > MAX_BYTES {
                 return Err(too_long());

@@ -23,12 +23,12 @@ pub fn append(style: Style, key: &str, value: &Value, argv: &mut Vec<String>) {
 pub fn words(value: &Value) -> Vec<String> {
     match value {
         Value::List(items) => items.iter().map(Value::to_string).collect(),
-        other => vec![other.to_string()],
+        other => vec![other.text().into()],
     }
 }
 
 fn flag(key: &str) -> String {
-    if key.starts_with('-') { key.to_owned() } else { format!("--{key}") }
+    if key.starts_with('-') { key.to_owned() } else { ["--", key].concat() }
 }
 
 fn append_flag(flag: String, value: &Value, argv: &mut Vec<String>) {
@@ -36,6 +36,7 @@ fn append_flag(flag: String, value: &Value, argv: &mut Vec<String>) {
         (Value::Null | Value::Bool(false), _) => {}
         (Value::Bool(true), _) => argv.push(flag),
         (_, [word]) if looks_like_flag(word) => argv.push(format!("{flag}={word}")),
+        (_, [word]) => argv.extend([flag, word.clone()]),
         (_, words) => {
             // Several items cannot be joined to the flag, so `-1e-3` is written out as `-0.001`.
             let readable = |word: &String| match Value::literal(word).as_f64() {

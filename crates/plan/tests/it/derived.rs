@@ -45,7 +45,10 @@ fn each_checkpoint_gives_runs_that_inherit_its_parameters() {
     let text = "command: e\nparams: {bs: 1}\ncheckpoints: {find: 'out/*/best.pt', as: model, inherit: args.json}";
     let files = [
         ("out/a/best.pt", ""),
-        ("out/a/args.json", r#"{"width": 8, "bs": 64, "seed": 1, "save": "out/a", "fmt": "{x}"}"#),
+        (
+            "out/a/args.json",
+            r#"{"width": 8, "bs": 64, "seed": 1, "save": "out/a", "fmt": "d/a/{x}"}"#,
+        ),
         ("out/b/best.pt", ""),
         ("out/b/args.json", "width: 16"),
     ];
@@ -53,12 +56,12 @@ fn each_checkpoint_gives_runs_that_inherit_its_parameters() {
     assert_eq!(
         lines(&plan),
         [
-            "e|--width|8|--bs|1|--seed|1|--save|out/a|--fmt|{x}|--model|out/a/best.pt",
+            "e|--width|8|--bs|1|--seed|1|--save|out/a|--fmt|d/a/{x}|--model|out/a/best.pt",
             "e|--width|16|--bs|1|--model|out/b/best.pt"
         ]
     );
     assert_eq!(
-        ["width", "seed", "save", "model"].map(|key| plan.runs[0].is_incidental(&key.into())),
+        ["fmt", "seed", "save", "model"].map(|key| plan.runs[0].is_incidental(&key.into())),
         [false, true, true, true]
     );
     assert_refused(sweep(text, &files[..3]), "3:58: the checkpoint /");

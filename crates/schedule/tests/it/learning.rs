@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stoker_gpu::Room;
-use stoker_schedule::{Basis, Ending, Limits, Scene, Scheduler, Start, Usage};
+use stoker_schedule::{Basis, Ending, Scene, Scheduler, Start, Usage};
 
 use crate::world::World;
 use crate::world::model::{Job, card};
@@ -24,14 +24,7 @@ fn after(finished: &[(&str, u64)], params: &str) -> Start {
 
 fn only_start(scheduler: &Scheduler) -> Start {
     let rooms = [Room::new(card(0, CARD, &[]), &[])];
-    let scene = Scene {
-        rooms: &rooms,
-        allowed: &[0],
-        tickets: &[],
-        older_tickets: 0,
-        ram_mib: u64::MAX,
-        limits: Limits::NONE,
-    };
+    let scene = Scene::new(&rooms, &[0]);
     scheduler.decide(&scene).starts.remove(0)
 }
 

@@ -51,14 +51,7 @@ fn with_tickets(
         .enumerate()
         .for_each(|(number, job)| scheduler.enqueue(100 + number, &job.run, job.ask));
     let before = rooms(&[]);
-    let scene = Scene {
-        rooms: &before,
-        allowed: &allowed,
-        tickets: &[],
-        older_tickets: 0,
-        ram_mib: u64::MAX,
-        limits: Limits::NONE,
-    };
+    let scene = Scene::new(&before, &allowed);
     for start in scheduler.decide(&scene).starts {
         let job = &running[start.run - 100];
         bookings.push(booking(&start, &before));

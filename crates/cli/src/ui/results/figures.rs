@@ -13,13 +13,14 @@ pub struct Figure {
     pub n: Option<usize>,
 }
 
-/// The decimals that give a column's smallest mean four digits. `None` if it needs exponents.
+/// The decimals that give a column's largest mean four digits, and its smallest two.
+/// `None` if it needs exponents.
 pub fn decimals<'a>(column: impl Iterator<Item = &'a Statistic>) -> Option<usize> {
     let means = column.map(|statistic| statistic.mean.0.abs()).filter(|mean| mean.is_normal());
     let magnitudes: Vec<i32> = means.map(|mean| mean.log10().floor() as i32).collect();
     let (least, most) =
         (magnitudes.iter().min().unwrap_or(&0), magnitudes.iter().max().unwrap_or(&0));
-    (*least >= -3 && *most < 9).then(|| (DIGITS - 1 - least).max(0) as usize)
+    (*least >= -3 && *most < 9).then(|| (DIGITS - 1 - most).max(1 - least).max(0) as usize)
 }
 
 impl Figure {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use stoker_gpu::{Booking, Entry, Room};
-use stoker_schedule::{Decision, Ending, Limits, MoreRoom, Scene, Scheduler, Start};
+use stoker_schedule::{Decision, Ending, MoreRoom, Scene, Scheduler, Start};
 
 use self::model::{CONTEXT_MIB, Job, Stranger, Use};
 
@@ -147,14 +147,7 @@ impl World {
     fn decide(&mut self) {
         let (rooms, allowed): (_, Vec<usize>) = (self.rooms(), (0..self.cards.len()).collect());
         self.scheduler.sample(&rooms, Duration::from_secs_f64(self.now));
-        let scene = Scene {
-            rooms: &rooms,
-            allowed: &allowed,
-            tickets: &[],
-            older_tickets: 0,
-            ram_mib: u64::MAX,
-            limits: Limits::NONE,
-        };
+        let scene = Scene::new(&rooms, &allowed);
         let Decision { rebookings, starts, .. } = self.scheduler.decide(&scene);
         for rebooking in rebookings {
             let booking = &mut self

@@ -17,11 +17,13 @@ pub enum Data {
     Map(Vec<(Data, Data)>),
 }
 
-pub fn load_data(source: &Source) -> Result<Data, Problem> {
-    Ok(yaml::parse(source)?.as_ref().map_or(Data::Null, data))
+/// With `numbers_as_text`, numbers are the text that they were typed as.
+pub fn load_data(source: &Source, numbers_as_text: bool) -> Result<Data, Problem> {
+    Ok(yaml::parse(source)?.as_ref().map_or(Data::Null, |root| data(root, numbers_as_text)))
 }
 
-fn data(node: &Node) -> Data {
+fn data(node: &Node, numbers_as_text: bool) -> Data {
+    let data = |node| data(node, numbers_as_text);
     match (&*node.kind, matches!(*node.kind, Kind::Scalar { .. }).then(|| node.data())) {
         (Kind::List(items), _) => Data::List(items.iter().map(data).collect()),
         (Kind::Map(entries), _) => Data::Map(
@@ -30,7 +32,9 @@ fn data(node: &Node) -> Data {
         (_, Some(Value::Null)) => Data::Null,
         (_, Some(Value::Bool(flag))) => Data::Bool(flag),
         (Kind::Scalar { text, quoted: true }, _) => Data::Text(text.clone()),
-        (Kind::Scalar { text, .. }, _) => number(text).unwrap_or_else(|| Data::Text(text.clone())),
+        (Kind::Scalar { text, .. }, _) => {
+            number(text).filter(|_| !numbers_as_text).unwrap_or_else(|| Data::Text(text.clone()))
+        }
     }
 }
 
