@@ -110,6 +110,12 @@ impl From<Failure> for DriverError {
     }
 }
 
+impl Fault {
+    pub(crate) fn no_instances(index: u32) -> Self {
+        Self { index: Some(index), cause: "it is in MIG mode and has no instances".into() }
+    }
+}
+
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.index {

@@ -63,10 +63,7 @@ pub fn read(Library { nvml, distances }: &Library) -> Result<Reading, Failure> {
     let lists_processes = !garbles_processes(&reading);
     for index in 0..nvml.device_count().map_err(failure)? {
         match nvml.device_by_index(index).and_then(|gpu| cards_of(&gpu, index, lists_processes)) {
-            Ok(cards) if cards.is_empty() => reading.faults.push(Fault {
-                index: Some(index),
-                cause: "it is in MIG mode and has no instances".into(),
-            }),
+            Ok(cards) if cards.is_empty() => reading.faults.push(Fault::no_instances(index)),
             Ok(cards) => {
                 let distances = distances.get(index as usize).cloned().unwrap_or_default();
                 reading.cards.extend(

@@ -21,7 +21,7 @@ pub fn read() -> Result<Reading, Failure> {
     // Processes first: memory that a run takes in between then counts twice, rather than never.
     let (_, processes) = run(&[PROCESSES, "--format=csv"])?;
     let (status, output) = run(&[CARDS, "--format=csv"])?;
-    let (mut reading, in_mig_mode) = parse_cards(&output);
+    let (mut reading, mut in_mig_mode) = parse_cards(&output);
     if reading.cards.is_empty() {
         const DRIVER_NOT_LOADED: i32 = 9;
         return match status {
@@ -43,6 +43,8 @@ pub fn read() -> Result<Reading, Failure> {
         reading.cards.retain(|card| !in_mig_mode.contains(&card.index));
         reading.cards.extend(parse_instances(&run(&["-L"])?.1));
         reading.cards.sort_by_key(|card| (card.index, card.instance));
+        in_mig_mode.retain(|&index| !reading.cards.iter().any(|card| card.index == index));
+        reading.faults.extend(in_mig_mode.into_iter().map(Fault::no_instances));
     }
     Ok(reading)
 }

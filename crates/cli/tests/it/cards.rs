@@ -49,6 +49,8 @@ fn mig_instances_are_cards() {
             .stoker("exec --gpus 2 -- true")
             .exits(2)
             .says("MIG instances serve only runs of one card");
+        sandbox.replace_cards("40960 mig\n");
+        sandbox.stoker("exec -- true").exits(2).says("it is in MIG mode and has no instances");
     }
 }
 

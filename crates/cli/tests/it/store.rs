@@ -107,3 +107,42 @@ fn another_hosts_attempt_is_released_only_by_force() {
     launcher.wait().exits(1);
     sandbox.stoker("run sweep.yaml").exits(0);
 }
+
+#[test]
+fn a_file_system_that_is_not_known_to_be_local_gets_no_wal() {
+    if is_root("mounting a file system") {
+        let sandbox = Sandbox::new();
+        sandbox.run(COUNTED, "").exits(0);
+        // Byte 18 of the header is 2 in WAL mode, and 1 with a rollback journal.
+        let script = "mkdir other; mount -t ramfs none other; cp -r .stoker other/used; for name in used new; do
+                        STOKER_DIR=other/$name $STOKER run sweep.yaml --rerun >&2 && od -An -tu1 -j18 -N1 other/$name/stoker.db
+                      done";
+        sandbox.write("t.sh", script);
+        assert_eq!(
+            sandbox.shell("unshare --mount sh t.sh").split_whitespace().collect::<Vec<_>>(),
+            ["1", "1"]
+        );
+    }
+}
+
+#[test]
+fn a_run_that_fills_the_disk_still_gets_its_outcome() {
+    if is_root("mounting a file system") {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "sweep.yaml",
+            "command: echo x >> seen; cat /dev/zero > small/filler; true\nshell: true",
+        );
+        let script = "mkdir small; mount -t tmpfs -o size=2m none small; export STOKER_DIR=small/store
+                      $STOKER run sweep.yaml; echo code $?; rm small/filler; $STOKER run sweep.yaml";
+        sandbox.write("t.sh", script);
+        let said = sandbox.shell("unshare --mount sh t.sh 2>&1");
+        assert!(
+            said.contains("free some disk space")
+                && said.contains("code 1")
+                && said.contains("nothing to do"),
+            "{said}"
+        );
+        assert_eq!(sandbox.read("seen"), "x\n");
+    }
+}
