@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use stoker_gpu::Ledger;
 use stoker_schedule::Basis;
 
 /// What an attempt was given.
@@ -29,6 +30,13 @@ pub struct PlacedCard {
 }
 
 impl Placement {
+    /// Ends its booking now, whoever still holds the descriptor.
+    pub fn release(&self) {
+        if let Some((ledger, name)) = &self.booking {
+            Ledger::at(ledger).release(name);
+        }
+    }
+
     /// The cards as users name them: `0,1`.
     pub fn labels(&self) -> String {
         self.cards.iter().map(|card| card.label.as_str()).collect::<Vec<_>>().join(",")

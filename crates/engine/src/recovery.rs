@@ -1,7 +1,6 @@
 //! Finding out what became of an attempt, whoever was killed at whatever moment.
 
 use rustix::process::Signal;
-use stoker_gpu::Ledger;
 use stoker_gpu::process::{self, Liveness, Process, Stat, Table};
 use stoker_store::{Attempt, AttemptFolder, Begun, Outcome, Started, Store, Verdict};
 
@@ -87,9 +86,7 @@ pub fn record(store: &Store, ended: &[(Attempt, Outcome)]) -> Result<()> {
     }
     store.write(|store| {
         for (attempt, outcome) in ended {
-            if let Some((ledger, name)) = &attempt.placement.booking {
-                Ledger::at(ledger).release(name);
-            }
+            attempt.placement.release();
             for stored in store.runs_with_keys(&[attempt.run])? {
                 store.end_attempt(attempt.run, attempt.number, outcome, |status| {
                     settle(status, &stored.run.recipe, outcome, Circumstances::default());

@@ -9,7 +9,7 @@ use crate::problem::Problem;
 use crate::recipe::{Command, Style};
 use crate::seeds::Seeds;
 use crate::source::Source;
-use crate::value::{Key, Value};
+use crate::value::{Key, Value, inside_quotes};
 use crate::yaml;
 
 #[derive(Clone, Debug, Default)]
@@ -147,8 +147,7 @@ fn typed(text: &str) -> Value {
 }
 
 fn item(text: &str) -> Value {
-    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).map_or_else(|| typed(text), Value::quoted)
+    inside_quotes(text).map_or_else(|| typed(text), Value::quoted)
 }
 
 fn items(text: &str) -> Vec<&str> {

@@ -161,6 +161,11 @@ impl fmt::Display for Value {
     }
 }
 
+/// What is inside a pair of single or double quotes around all of `text`.
+pub(crate) fn inside_quotes(text: &str) -> Option<&str> {
+    ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+}
+
 pub(crate) fn is_integer(number: &str) -> bool {
     !number.contains(['.', 'e', 'E'])
 }

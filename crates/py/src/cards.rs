@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use stoker_claim::{Answer, Booked, ClaimError, Machine, Single};
 use stoker_gpu::process::Process;
-use stoker_gpu::{Ledger, Mib, Selection};
+use stoker_gpu::{Mib, Selection};
 use stoker_schedule::{Ask, Impossible};
 
 pyo3::create_exception!(
@@ -151,8 +151,8 @@ impl Lease {
 
     /// Ends the booking for every process that holds it.
     fn release(&mut self) {
-        if let Some((ledger, name)) = self.0.lease.take().and(self.0.placement.booking.as_ref()) {
-            Ledger::at(ledger).release(name);
+        if self.0.lease.take().is_some() {
+            self.0.placement.release();
         }
     }
 

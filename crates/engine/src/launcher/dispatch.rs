@@ -53,7 +53,7 @@ impl Launcher<'_> {
         let is_stale = !self.start(batch, round.ready, &round.rooms)?;
         let mut waits = BTreeMap::new();
         // The reasons for waiting should name what has just been booked too.
-        let contents = (has_started && !round.rooms.is_empty())
+        let contents = (has_started && !round.rooms.is_empty() && !round.waits.is_empty())
             .then(|| self.machine.ledger().glance().ok())
             .flatten();
         let rooms = contents.map_or(round.rooms, |contents| self.machine.rooms(&contents));
@@ -175,7 +175,7 @@ impl Launcher<'_> {
             (self.flights_of(batch).count() + ready.len(), begun.iter().all(Option::is_some));
         for (Ready { start, booked, supervisor }, status) in ready.into_iter().zip(begun) {
             let Some(status) = status else {
-                booked.lease.iter().for_each(|lease| self.machine.ledger().release(&lease.name));
+                booked.placement.release();
                 self.pool.put_back(supervisor);
                 continue;
             };

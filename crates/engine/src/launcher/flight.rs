@@ -74,11 +74,8 @@ impl Flight {
         self.watch = match Fate::of(&self.folder)? {
             Fate::Ended(outcome) => {
                 // A supervisor that ended by itself has released it.
-                let is_released = !matches!(outcome.verdict, Verdict::Lost | Verdict::Void);
-                if let Some((ledger, name)) =
-                    self.placement.booking.as_ref().filter(|_| !is_released)
-                {
-                    stoker_gpu::Ledger::at(ledger).release(name);
+                if matches!(outcome.verdict, Verdict::Lost | Verdict::Void) {
+                    self.placement.release();
                 }
                 return Ok(Some(outcome));
             }

@@ -2,7 +2,7 @@
 
 use crate::problem::Problem;
 use crate::source::{Position, Source, starts_comment};
-use crate::value::{Key, Params, Value};
+use crate::value::{Key, Params, Value, inside_quotes};
 
 pub struct Block {
     pub start: Position,
@@ -76,8 +76,11 @@ fn assignment(text: &str) -> Result<(Key, Value), (usize, Problem)> {
 
 fn typed(text: &str) -> Value {
     if let Some(items) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        // Lists are often Python's own print of one: `['a', 'b']`.
         let items = items.split(',').map(str::trim).filter(|item| !item.is_empty());
-        return Value::List(items.map(|item| Value::foreign(unquote(item))).collect());
+        return Value::List(
+            items.map(|item| Value::foreign(inside_quotes(item).unwrap_or(item))).collect(),
+        );
     }
     match text {
         "None" => Value::Null,
@@ -85,10 +88,4 @@ fn typed(text: &str) -> Value {
         _ if text.eq_ignore_ascii_case("false") => Value::Bool(false),
         _ => Value::foreign(text),
     }
-}
-
-/// Lists are often Python's own print of one: `['a', 'b']`.
-pub fn unquote(item: &str) -> &str {
-    let inside = |quote| item.strip_prefix(quote)?.strip_suffix(quote);
-    inside('\'').or_else(|| inside('"')).unwrap_or(item)
 }

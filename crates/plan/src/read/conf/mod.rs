@@ -13,7 +13,7 @@ use crate::overrides::Overrides;
 use crate::problem::Problem;
 use crate::seeds::Seeds;
 use crate::source::Source;
-use crate::value::Value;
+use crate::value::{Value, inside_quotes};
 
 /// These trainers fork, and exit with 0 after a crash.
 const TRACEBACK: &str = r"Traceback \(most recent call last\):";
@@ -47,7 +47,7 @@ pub fn read(
         }
         let experiment = experiment(source, block, overrides, warnings)?;
         let is_quoted =
-            |value: &&Value| matches!(value, Value::Text(text) if blocks::unquote(text) != &**text);
+            |value: &&Value| matches!(value, Value::Text(text) if inside_quotes(text).is_some());
         warnings.extend(experiment.params.values().find(is_quoted).map(|value| {
             experiment.locate(Problem::new(
                 format!("the quotes of `{value}` reach the trainer"),
