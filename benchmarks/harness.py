@@ -1,21 +1,35 @@
 """What the benchmarks share: the program under test, a scratch folder and simulated cards."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+CORES = len(os.sched_getaffinity(0))
 
 
 def build() -> Path:
     """Builds the release binary and returns its path."""
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=REPOSITORY, check=True)
     return REPOSITORY / "target/release/stoker"
+
+
+def compare(
+    title: str, ways: Mapping[str, Callable[[], object]], rounds: int, items: int = 1
+) -> None:
+    """Prints each way's median time for an item, in alternating rounds, against the first's."""
+    times = [[timeit.timeit(way, number=1) for way in ways.values()] for _ in range(rounds)]
+    medians = [statistics.median(own) / items for own in zip(*times)]
+    print(title)
+    for name, median in zip(ways, medians):
+        print(f"  {name:24} {median * 1000:8.3f} ms {medians[0] / median:6.1f}x")
 
 
 @dataclass
@@ -35,6 +49,11 @@ class Scratch:
         if code := self.start(script).wait():
             raise SystemExit(f"`{script}` exited with {code}")
         return time.perf_counter() - began
+
+    def measure(self, command: str) -> tuple[float, float]:
+        """The seconds and the peak MiB of one command, the latter by GNU time."""
+        seconds = self.time(f"env time --format=%M --output=peak {command}")
+        return seconds, int((self.folder / "peak").read_text()) / 1024
 
     def add_cards(self, *cards: str) -> None:
         sim = self.folder / "sim"

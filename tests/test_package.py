@@ -21,11 +21,11 @@ def test_examples_in_docstrings_run(name, tmp_path, monkeypatch):
 
 
 def test_the_reference_names_everything_public():
-    page = (REPOSITORY / "docs/python.md").read_text()
+    page = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ["python", "data"])
     for name in stoker.__all__:
         inner = getattr(getattr(stoker, name), "__all__", None)
         for public in inner or [name]:
-            assert f"`{public}" in page or f".{public}" in page, public
+            assert any(f"{before}{public}" in page for before in "`.="), public
 
 
 def test_the_stubs_match_the_extension(shell):

@@ -9,7 +9,7 @@ import importlib
 
 TYPE_CHECKING = False  # `typing` alone would double the time of the import
 if TYPE_CHECKING:
-    from . import checkpoint, config, dist, env, fs, metrics, optim, params
+    from . import checkpoint, config, dist, env, fs, image, metrics, optim, params, text
     from ._cards import Booking, Gpu, NoGpuError, choose_gpus, gpus
     from ._launch import LaunchError, launch
     from ._run import log, run_dir
@@ -26,12 +26,14 @@ __all__ = [
     "env",
     "fs",
     "gpus",
+    "image",
     "launch",
     "log",
     "metrics",
     "optim",
     "params",
     "run_dir",
+    "text",
 ]
 
 _HOMES = {

@@ -2,14 +2,22 @@ import os
 from collections.abc import Sequence
 from typing import Any, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 __all__ = [
     "VERSION",
     "Lease",
     "NoGpuError",
     "Request",
     "cards",
+    "encode",
+    "encode_batch",
+    "load_images",
     "load_yaml",
+    "pad",
     "parse_mib",
+    "spell",
     "usable_cpus",
 ]
 
@@ -43,3 +51,18 @@ def cards() -> list[dict[str, Any]]: ...
 def load_yaml(path: str | os.PathLike[str], numbers_as_text: bool) -> Any: ...
 def parse_mib(text: str) -> int: ...
 def usable_cpus() -> int: ...
+def encode(text: str, eot: bool) -> NDArray[np.int64]: ...
+def encode_batch(texts: Sequence[str], eot: bool, threads: int) -> list[NDArray[np.int64]]: ...
+def spell(tokens: NDArray[np.int64]) -> bytes: ...
+def pad(
+    rows: Sequence[Any], width: int, pad_id: int, on_the_left: bool
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+def load_images(
+    paths: Sequence[str | os.PathLike[str]],
+    output: NDArray[np.float32],
+    mean: Sequence[float],
+    std: Sequence[float],
+    exif: bool,
+    shorter_side: int | None,
+    threads: int,
+) -> None: ...

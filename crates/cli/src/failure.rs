@@ -13,11 +13,37 @@ pub struct Failure {
     code: u8,
 }
 
-impl<E: Into<stoker_engine::Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self { problem: error.into().into(), code: 2 }
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { problem, code: 2 }
     }
 }
+
+impl From<stoker_data::Error> for Failure {
+    fn from(error: stoker_data::Error) -> Self {
+        Problem::new(error.to_string(), error.hint()).into()
+    }
+}
+
+/// The errors to which the engine adds a hint.
+macro_rules! from_engine {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Problem::from(stoker_engine::Error::from(error)).into()
+            }
+        }
+    )*};
+}
+
+from_engine!(
+    std::io::Error,
+    stoker_claim::ClaimError,
+    stoker_engine::Error,
+    stoker_gpu::LedgerError,
+    stoker_gpu::MaskError,
+    stoker_store::StoreError
+);
 
 impl Failure {
     /// Exit code 2 promises that nothing was started.

@@ -51,6 +51,8 @@ enum Command {
     Gpus(command::gpus::Args),
     Exec(command::exec::Args),
     Doctor(command::doctor::Args),
+    Tokenize(command::tokenize::Args),
+    Checkpoint(command::checkpoint::Args),
     Completions(command::completions::Args),
 }
 
@@ -82,6 +84,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Gpus(args) => args.run(),
         Command::Exec(args) => args.run(),
         Command::Doctor(args) => args.run(),
+        Command::Tokenize(args) => args.run(),
+        Command::Checkpoint(args) => args.run(),
         Command::Completions(args) => args.run(),
     }
 }

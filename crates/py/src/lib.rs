@@ -4,6 +4,8 @@
 
 mod cards;
 mod files;
+mod images;
+mod text;
 
 use pyo3::prelude::*;
 
@@ -13,6 +15,10 @@ mod _native {
     use crate::cards::{Lease, NoGpuError, Request, cards};
     #[pymodule_export]
     use crate::files::{load_yaml, parse_mib};
+    #[pymodule_export]
+    use crate::images::load_images;
+    #[pymodule_export]
+    use crate::text::{encode, encode_batch, pad, spell};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -3,11 +3,13 @@
 mod cards;
 mod select;
 mod sweep;
+mod threads;
 
 pub use cards::CardArgs;
 pub use select::{SelectArgs, open_store};
 use stoker_store::Layout;
 pub use sweep::SweepArgs;
+pub use threads::Threads;
 
 use crate::failure::Result;
 

@@ -1,6 +1,7 @@
 //! A file for each command.
 
 pub mod cancel;
+pub mod checkpoint;
 pub mod completions;
 pub mod doctor;
 pub mod exec;
@@ -13,4 +14,5 @@ pub mod resume;
 pub mod rm;
 pub mod run;
 pub mod show;
+pub mod tokenize;
 pub mod wait;

@@ -1,0 +1,16 @@
+//! How many threads a data command takes.
+
+use std::num::NonZeroU16;
+
+#[derive(clap::Args)]
+pub struct Threads {
+    /// Threads to work on [default: the usable cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+}
+
+impl Threads {
+    pub fn count(&self) -> usize {
+        self.threads.map_or_else(stoker_gpu::host::usable_cpus, |threads| threads.get().into())
+    }
+}

@@ -1,0 +1,196 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::json;
+use stoker_data::checkpoint::{Checkpoint, Diff, Prefixes, Tensor};
+use stoker_metrics::Number;
+use stoker_plan::Problem;
+
+use crate::args::Threads;
+use crate::failure::{Result, refuse};
+use crate::ui::{self, Table};
+
+const EXAMPLES: &str = "\
+FILE is a safetensors or torch file, an index of shards, or a folder that holds one. Nothing in it
+is run.
+
+Examples:
+  stoker checkpoint ls last.pt
+  stoker checkpoint strip last.pt -o plain.pt --prefix backbone
+  stoker checkpoint norm last.pt --under model
+  stoker checkpoint diff last.pt base/model.safetensors --under model";
+
+/// Look into checkpoint files, compare them, and strip wrappers' prefixes
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the tensors, with their types and shapes
+    Ls {
+        file: PathBuf,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Remove `module.`, `_orig_mod.` and other prefixes from tensor names
+    Strip {
+        file: PathBuf,
+        /// The file to write, which may be the input; for shards, a folder
+        #[arg(short, long, value_name = "OUT")]
+        output: PathBuf,
+        /// A further leading prefix to remove; may be repeated
+        #[arg(long, value_name = "P")]
+        prefix: Vec<String>,
+    },
+    /// Print the L2 norm of the floating-point tensors, tied ones once
+    Norm {
+        file: PathBuf,
+        #[command(flatten)]
+        view: View,
+        #[command(flatten)]
+        threads: Threads,
+    },
+    /// Print the L2 distance, overall and by tensor; exits with 1 if some have no partner
+    Diff {
+        a: PathBuf,
+        b: PathBuf,
+        #[command(flatten)]
+        view: View,
+        #[command(flatten)]
+        threads: Threads,
+    },
+}
+
+#[derive(clap::Args)]
+struct View {
+    /// Only the tensors under this key, such as `model`, in each file that has it
+    #[arg(long, value_name = "KEY")]
+    under: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        match self.action {
+            Action::Ls { file, view } => list(view.open(&[&file])?[0].tensors(), view.json)?,
+            Action::Strip { file, output, prefix } => {
+                let changed = Checkpoint::open(&file)?.strip(&Prefixes::new(prefix), &output)?;
+                let output = output.display().to_string();
+                ui::tell(&format!(
+                    "wrote {}, with {} changed",
+                    ui::clean(&output),
+                    ui::count(changed, "name")
+                ));
+            }
+            Action::Norm { file, view, threads } => {
+                norm(&view.open(&[&file])?[0], threads.count(), view.json)?;
+            }
+            Action::Diff { a, b, view, threads } => {
+                let both = view.open(&[&a, &b])?;
+                return compare(&both[0].diff(&both[1], threads.count())?, [&a, &b], view.json);
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl View {
+    fn open(&self, paths: &[&Path]) -> Result<Vec<Checkpoint>> {
+        let opened = paths.iter().map(|path| Checkpoint::open(path));
+        let mut opened = opened.collect::<stoker_data::Result<Vec<_>>>()?;
+        let Some(key) = &self.under else { return Ok(opened) };
+        if opened.iter_mut().fold(false, |found, own| own.narrow_to(key) | found) {
+            return Ok(opened);
+        }
+        let tensors = opened.iter().flat_map(Checkpoint::tensors);
+        let tops: std::collections::BTreeSet<_> =
+            tensors.filter_map(|tensor| Some(tensor.name.split_once('.')?.0)).collect();
+        Err(Problem::unknown("key", key, tops.into_iter().take(20)).into())
+    }
+}
+
+fn list(tensors: &[Tensor], as_json: bool) -> Result<()> {
+    if as_json {
+        return ui::print_json(tensors.iter().map(|tensor| {
+            let Tensor { name, dtype, shape, tied_to, .. } = tensor;
+            json!({"name": name, "dtype": dtype, "shape": shape, "bytes": tensor.bytes(), "tied_to": tied_to})
+        }));
+    }
+    let mut table = Table::new(["NAME", "TYPE", "SHAPE", "SIZE", "TIED TO"]);
+    for tensor @ Tensor { name, dtype, shape, tied_to, .. } in tensors {
+        let size = tensor.bytes().map_or("?".to_owned(), |bytes| HumanBytes(bytes).to_string());
+        let tied_to = tied_to.as_deref().unwrap_or_default();
+        table.push([name, dtype, &format!("{shape:?}"), &size, tied_to].map(Into::into));
+    }
+    let counted = || tensors.iter().filter(|own| own.tied_to.is_none() && own.bytes().is_some());
+    let elements = HumanCount(counted().map(Tensor::elements).fold(0, u64::saturating_add));
+    let bytes = HumanBytes(counted().filter_map(Tensor::bytes).fold(0, u64::saturating_add));
+    let count = ui::count(tensors.len(), "tensor");
+    ui::print(format!("{}{count}, {elements} elements, {bytes}\n", table.render_within(None)))
+}
+
+fn norm(checkpoint: &Checkpoint, threads: usize, as_json: bool) -> Result<()> {
+    let found = checkpoint.norm(threads)?;
+    warn_of_unread(&found.unread);
+    if as_json {
+        let norm = Number(found.norm);
+        return ui::print_json([
+            json!({"norm": norm, "tensors": found.tensors, "elements": found.elements}),
+        ]);
+    }
+    ui::print(format!("{}\n", found.norm))
+}
+
+fn compare(diff: &Diff, paths: [&Path; 2], as_json: bool) -> Result<ExitCode> {
+    const NESTED: &str = "if one file keeps its model under a key, name that with --under";
+    if diff.tensors.is_empty() {
+        return refuse("the two have no floating-point tensor of the same name and shape", NESTED);
+    }
+    let by_tensor =
+        diff.tensors.iter().map(|own| (Some(&own.tensor.name[..]), own.distance, own.norm));
+    let rows = by_tensor.chain([(None, diff.distance(), diff.norm())]);
+    if as_json {
+        ui::print_json(rows.map(|(name, distance, norm)| {
+            json!({"name": name, "distance": Number(distance), "norm": Number(norm)})
+        }))?;
+    } else {
+        let mut table = Table::new(["NAME", "DISTANCE", "NORM OF A", "RELATIVE"]);
+        for (name, distance, norm) in rows {
+            let relative = if distance == 0.0 { 0.0 } else { distance / norm };
+            let [distance, norm, relative] = [distance, norm, relative].map(|x| format!("{x:.6e}"));
+            table.push([name.unwrap_or("overall"), &distance, &norm, &relative].map(Into::into));
+        }
+        ui::print(table.render_within(None))?;
+    }
+    warn_of_unread(&diff.unread);
+    for (tensors, path) in
+        diff.unmatched.iter().zip(paths).filter(|(tensors, _)| !tensors.is_empty())
+    {
+        let message =
+            format!("left out of `{}`, with no partner: {}", path.display(), some_of(tensors));
+        ui::tell(&ui::warning(&Problem::new(message, NESTED)));
+    }
+    Ok(u8::from(diff.unmatched.iter().any(|tensors| !tensors.is_empty())).into())
+}
+
+fn warn_of_unread(tensors: &[&Tensor]) {
+    if !tensors.is_empty() {
+        let hint = "only plain float64, float32, float16 and bfloat16 tensors are measured";
+        ui::tell(&ui::warning(&Problem::new(format!("left out: {}", some_of(tensors)), hint)));
+    }
+}
+
+fn some_of(tensors: &[&Tensor]) -> String {
+    const SHOWN: usize = 5;
+    let describe = |own: &&Tensor| format!("{} ({} {:?})", own.name, own.dtype, own.shape);
+    let mut parts: Vec<String> = tensors.iter().take(SHOWN).map(describe).collect();
+    parts.extend((tensors.len() > SHOWN).then(|| format!("and {} more", tensors.len() - SHOWN)));
+    parts.join(", ")
+}

@@ -1,0 +1,92 @@
+//! safetensors: a length, a JSON header, and the numbers.
+
+use std::fs::File;
+use std::io::Read;
+
+use safetensors::tensor::Metadata;
+use serde_json::{Map, Value};
+
+use super::shard::Piece;
+use super::tensor::{Tensor, dtype};
+use super::tiles::View;
+use super::{Prefixes, names};
+use crate::error::Fault;
+
+/// The format's own limit.
+const LARGEST_HEADER: u64 = 100_000_000;
+const NOTES: &str = "__metadata__";
+
+pub struct Header {
+    json: Vec<u8>,
+    metadata: Metadata,
+}
+
+pub fn is_header(head: &[u8]) -> bool {
+    matches!(head, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+}
+
+fn damaged(detail: impl std::fmt::Display) -> Fault {
+    Fault::damaged("safetensors file", detail)
+}
+
+impl Header {
+    pub fn read(mut file: &File) -> Result<Self, Fault> {
+        let mut length = [0; 8];
+        file.read_exact(&mut length)?;
+        let (length, file_length) = (u64::from_le_bytes(length), file.metadata()?.len());
+        if length > LARGEST_HEADER.min(file_length - 8) {
+            return Err(damaged(format!("its header claims {length} bytes")));
+        }
+        let mut json = vec![0; length as usize];
+        file.read_exact(&mut json)?;
+        let metadata: Metadata = serde_json::from_slice(&json).map_err(damaged)?;
+        let described = (8 + length).saturating_add(metadata.data_len() as u64);
+        if described != file_length {
+            return Err(damaged(format!(
+                "it has {file_length} bytes, and should have {described}"
+            )));
+        }
+        Ok(Self { json, metadata })
+    }
+
+    fn data_start(&self) -> u64 {
+        8 + self.json.len() as u64
+    }
+
+    pub fn tensors(&self) -> Vec<Tensor> {
+        let mut stored: Vec<_> = self.metadata.tensors().into_iter().collect();
+        stored.sort_by(|(a, of_a), (b, of_b)| (of_a.data_offsets, a).cmp(&(of_b.data_offsets, b)));
+        let tensors = stored.into_iter().map(|(name, info)| {
+            let shape: Vec<u64> = info.shape.iter().map(|&length| length as u64).collect();
+            let (start, bits) =
+                (self.data_start() + info.data_offsets.0 as u64, info.dtype.bitsize());
+            Tensor {
+                plain_name: Prefixes::default().strip(&name),
+                name,
+                dtype: dtype(&info.dtype.to_string()).0,
+                view: (bits >= 8).then(|| View::contiguous(start, bits as u64 / 8, &shape)),
+                shape,
+                ..Tensor::default()
+            }
+        });
+        tensors.collect()
+    }
+
+    pub fn stripped(&self, prefixes: &Prefixes) -> Result<(Vec<Piece>, usize), Fault> {
+        let old: Map<String, Value> = serde_json::from_slice(&self.json).map_err(damaged)?;
+        let rename = |name: &str| if name == NOTES { name.into() } else { prefixes.strip(name) };
+        let reserved = [(NOTES, NOTES.to_owned())];
+        names::check_distinct(old.keys().map(|name| (&name[..], rename(name))).chain(reserved))?;
+        let changed = old.keys().filter(|name| rename(name) != **name).count();
+
+        let new: Map<_, _> = old.into_iter().map(|(name, info)| (rename(&name), info)).collect();
+        let mut json = Value::from(new).to_string().into_bytes();
+        // Readers map the file, and need its numbers aligned.
+        json.resize(json.len().next_multiple_of(8), b' ');
+        let pieces = vec![
+            Piece::New([&(json.len() as u64).to_le_bytes()[..], &json].concat()),
+            Piece::Kept { start: self.data_start(), length: self.metadata.data_len() as u64 },
+        ];
+        Ok((pieces, changed))
+    }
+}

@@ -1,0 +1,74 @@
+//! Writing a checkpoint again under plainer names.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use super::shard::{Piece, Shard};
+use super::{Checkpoint, Prefixes};
+use crate::draft::Draft;
+use crate::error::{Fault, Result};
+
+impl Checkpoint {
+    /// Writes all of the checkpoint with `prefixes` taken off its tensors' keys, and tells how many
+    /// keys changed. No file appears before all are whole.
+    ///
+    /// For a sharded checkpoint `output` is a folder, or the `.json` index beside which the shards
+    /// go. A single file keeps its name in a folder that exists.
+    pub fn strip(&self, prefixes: &Prefixes, output: &Path) -> Result<usize> {
+        let named_like = |source: &Path| output.join(source.file_name().unwrap_or_default());
+        let main = match &self.index {
+            Some(_) if output.extension() == Some("json".as_ref()) => output.to_owned(),
+            Some(index) => named_like(&index.path),
+            None if output.is_dir() => named_like(&self.shards[0].path),
+            None => output.to_owned(),
+        };
+        let index = self.index.as_ref().map(|index| index.stripped(prefixes)).transpose()?;
+        let plans = self.shards.iter().map(|shard| shard.stripped(prefixes));
+        let plans: Vec<_> = plans.collect::<Result<_>>()?;
+
+        let mut drafts = Vec::new();
+        for (shard, (pieces, _)) in self.shards.iter().zip(&plans) {
+            let beside = main.with_file_name(shard.path.file_name().unwrap_or_default());
+            let target = if index.is_some() { &beside } else { &main };
+            if *target != main && is_same(target, &shard.path) && !self.is_index(&main) {
+                let hint = "write them to another folder";
+                return Err(Fault::new("the new shards would replace the old", hint).at(target));
+            }
+            let mut draft = Draft::new(target)?;
+            write(shard, pieces, &mut draft).map_err(|error| Fault::Write(error).at(target))?;
+            drafts.push(draft);
+        }
+        if let Some(json) = index {
+            let mut draft = Draft::new(&main)?;
+            draft.file.write_all(&json).map_err(|error| Fault::Write(error).at(&main))?;
+            drafts.push(draft);
+        }
+        drafts.into_iter().try_for_each(Draft::publish)?;
+        Ok(plans.iter().map(|(_, changed)| changed).sum())
+    }
+
+    fn is_index(&self, path: &Path) -> bool {
+        self.index.as_ref().is_some_and(|index| is_same(&index.path, path))
+    }
+}
+
+fn is_same(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+fn write(shard: &Shard, pieces: &[Piece], draft: &mut Draft) -> io::Result<()> {
+    let mut source = &shard.file;
+    for piece in pieces {
+        match *piece {
+            Piece::New(ref bytes) => draft.file.write_all(bytes)?,
+            Piece::Kept { start, length } => {
+                source.seek(SeekFrom::Start(start))?;
+                // Between files, this copies inside the kernel.
+                if io::copy(&mut source.take(length), &mut draft.file)? < length {
+                    return Err(io::Error::other("the input became shorter while it was read"));
+                }
+            }
+        }
+    }
+    Ok(())
+}
