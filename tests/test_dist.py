@@ -1,14 +1,18 @@
 """Ranks, with real torch and real Paddle."""
 
 import json
+import os
 import random
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy
 import pytest
 import stoker
 import torch
+from conftest import REPOSITORY
 from stoker.dist import Context
 
 TRAIN = """
@@ -156,3 +160,32 @@ def test_log_takes_tensors_and_what_is_not_finite(monkeypatch):
     with pytest.raises(TypeError, match="'a' is not one number"):
         stoker.log(a=torch.ones(2))
     assert json.loads(Path("m").read_text()) == {"step": 2, "a": 0.5, "b": float("inf")}
+
+
+def test_an_all_reduce_over_two_slurm_nodes(shell):
+    cluster = REPOSITORY / "testing/slurm-cluster"
+    if why := subprocess.run([cluster, "check"], capture_output=True, text=True).stderr:
+        assert "CI" not in os.environ, why
+        pytest.skip(why)
+    shell.write(
+        "train.py",
+        """
+        import os, stoker, torch
+        context = stoker.dist.init(backend="gloo")
+        total = torch.tensor(10**context.rank)
+        torch.distributed.all_reduce(total)
+        print("seen", int(total), context.local_rank, os.environ["MASTER_ADDR"])
+        """,
+    )
+    shell.write("sweep.yaml", f"command: {sys.executable} train.py\nranks: 2\nnodes: 2\ngpus: 0")
+    # The store listens on every interface, so the whole cluster gets a network of only loopback.
+    script = """
+        ip link set lo up && ip addr add 127.0.0.2/8 dev lo
+        trap '"$0" down "$1"' EXIT
+        eval "$("$0" up "$1")"
+        stoker run sweep.yaml --on slurm
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        shell.run("unshare", "--net", "bash", "-ec", script, cluster, folder)
+    for rank in "01":
+        assert "seen 11 0 node1" in shell.run("stoker", "logs", "--rank", rank).stdout

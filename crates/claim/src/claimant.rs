@@ -136,6 +136,6 @@ pub fn book(
         ports: ports.clone(),
     })?;
     let booking = Some((ledger.path().to_owned(), lease.name.clone()));
-    let placement = Placement { cards, basis, port: ports.first().copied(), booking };
+    let placement = Placement { cards, basis, port: ports.first().copied(), booking, job: None };
     Ok(Booked { placement, mask: mask.join(","), ports, lease: Some(lease) })
 }

@@ -15,7 +15,7 @@ pub use claimant::{Booked, Claimant, book};
 pub use error::ClaimError;
 pub use explain::Explainer;
 pub use machine::Machine;
-pub use placement::{PlacedCard, Placement};
+pub use placement::{PlacedCard, Placement, SlurmJob};
 pub use single::{Answer, Single};
 
 type Result<T, E = ClaimError> = std::result::Result<T, E>;

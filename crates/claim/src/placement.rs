@@ -17,9 +17,23 @@ pub struct Placement {
     pub port: Option<u16>,
     /// The ledger that holds its booking, and the booking's name there.
     pub booking: Option<(PathBuf, String)>,
+    /// In a job, `cards` are those of its first node, and only their numbers are known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<SlurmJob>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlurmJob {
+    /// Like `12_3`.
+    pub id: String,
+    /// Its submission's, and its index there.
+    pub token: String,
+    pub index: u32,
+    /// Like `node[1-2]`.
+    pub nodes: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlacedCard {
     pub index: u32,
     /// `2`, or `2:1` for a MIG instance.

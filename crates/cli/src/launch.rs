@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use stoker_claim::Machine;
+use stoker_engine::slurm::Feeder;
 use stoker_engine::{Admission, Ending, Launcher, Provenance, admit};
 use stoker_gpu::process::{self, Identity, Process};
 use stoker_plan::Problem;
@@ -67,6 +68,11 @@ impl Runner {
         let work = load(store, launches, &mut machine)?;
         let runs: Vec<StoredRun> = work.iter().flat_map(|work| work.runs.clone()).collect();
         introduce(store, &work, &runs)?;
+        if let [only] = &work[..]
+            && only.launch.options.on_slurm
+        {
+            submit_at_once(store, only)?;
+        }
         if let Some(mut socket) = self.detached {
             socket.write_all(serde_json::json!(launches).to_string().as_bytes())?;
             let (pid, log) = (self.identity.process.pid, store.layout().launcher_log());
@@ -169,6 +175,27 @@ fn load(store: &Store, launches: &[LaunchKey], machine: &mut Machine) -> Result<
         work.push(Work { launch, admission, runs });
     }
     Ok(work)
+}
+
+/// Before any launcher goes to the background, so that a refusal is seen.
+fn submit_at_once(store: &Store, Work { launch, runs, .. }: &Work) -> Result<()> {
+    let keys: Vec<_> = runs.iter().map(|stored| stored.key).collect();
+    let mut feeder = Feeder::new(launch.key, launch.options.clone());
+    let mut is_under_way =
+        runs.iter().any(|own| !own.status.is_free() && !own.status.state.has_ended());
+    loop {
+        let mut fed = feeder.feed(store, &keys)?;
+        fed.notes().for_each(|note| ui::tell(&ui::note(&note)));
+        is_under_way |= !fed.jobs.is_empty();
+        match fed.refusals.pop() {
+            Some((problem, _)) if !is_under_way => {
+                store.write(|store| store.close_launch(launch.key, &keys))?;
+                return Err(problem.into());
+            }
+            _ if !fed.has_more => return Ok(()),
+            _ => {}
+        }
+    }
 }
 
 fn introduce(store: &Store, work: &[Work], runs: &[StoredRun]) -> Result<()> {

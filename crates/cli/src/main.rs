@@ -11,6 +11,7 @@ mod ui;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use stoker_engine::slurm;
 
 use crate::commands as command;
 use crate::failure::Result;
@@ -20,6 +21,7 @@ Examples:
   stoker run sweep.yaml
   stoker run train.conf -- python spert.py train
   stoker run --grid lr=1e-4,3e-4 --seeds 3 -- python train.py
+  stoker run sweep.yaml --on slurm
   stoker exec --memory 8G -- python notebook.py
 
 Exit codes:
@@ -62,6 +64,13 @@ fn main() -> ExitCode {
         Some(stoker_engine::SUPERVISE) => {
             stoker_engine::supervise().map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
+        Some(slurm::JOB) => {
+            let folder = std::env::args_os().nth(2).unwrap_or_default();
+            slurm::job(folder.into())
+                .map(|succeeded| u8::from(!succeeded).into())
+                .map_err(Into::into)
+        }
+        Some(slurm::NODE) => slurm::node().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Some(launch::DETACHED) => launch::detached(),
         _ => dispatch(Cli::parse().command),
     };

@@ -32,6 +32,7 @@ pub struct Record<'a> {
     parent: Option<RunId>,
     dir: PathBuf,
     seconds: Option<f64>,
+    job: Option<String>,
 }
 
 /// The public JSON of what an attempt was booked at its start, and why.
@@ -120,8 +121,15 @@ impl<'a> Recorder<'a> {
             parent: run.parent.as_ref().map(|parent| parent.id),
             dir: self.layout.run_dir(run.id),
             seconds: time(stored).map(|time| time.as_secs_f64()),
+            job: job(stored),
         }
     }
+}
+
+/// The Slurm job that has the run, or that made its newest attempt.
+pub fn job(StoredRun { status, .. }: &StoredRun) -> Option<String> {
+    let last = || Some(status.placement.as_ref()?.job.as_ref()?.id.clone());
+    status.task.as_ref().map_or_else(last, |task| task.id.clone())
 }
 
 /// How long the newest attempt took, or has run so far.

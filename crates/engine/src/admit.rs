@@ -94,6 +94,10 @@ pub fn has_cards<'a>(
     options: &Options,
     machine: &mut Machine,
 ) -> Result<Admission> {
+    if options.on_slurm {
+        // A login node has none, and says nothing of the others.
+        return Ok(Admission { has_cards: true, ..Admission::default() });
+    }
     if options.cpu || recipes.all(|recipe| recipe.gpus == Some(0)) {
         return Ok(Admission::default());
     }
@@ -105,6 +109,8 @@ pub fn has_cards<'a>(
     if !has_cards {
         let cause = if is_bare {
             "this machine has no cards"
+        } else if std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
+            "Slurm granted this job no cards"
         } else {
             "CUDA_VISIBLE_DEVICES hides all cards"
         };
@@ -122,8 +128,18 @@ pub fn admit<'a>(
 ) -> Result<Admission> {
     let admission = has_cards(runs.clone().map(|run| &*run.recipe), options, machine)?;
     let (mut recipes, mut programs) = (HashSet::new(), HashSet::new());
-    for run in runs {
-        if recipes.insert(Arc::as_ptr(&run.recipe)) {
+    if options.on_slurm {
+        let sbatch = Program { words: vec!["sbatch".into()], cwd: "/".into(), path: None };
+        let hint = "submit from one of the cluster's login nodes";
+        sbatch.check().map_err(|problem| Problem::new(problem.message, hint))?;
+        if layout.runs_dir().contains(|c: char| c == '\\' || c.is_control()) {
+            let message = "Slurm cannot write to a path with a backslash or a control character";
+            return Err(Problem::new(message, "set STOKER_DIR to another folder").into());
+        }
+    }
+    // `setup` may change where programs are found.
+    for run in runs.filter(|run| !options.on_slurm || run.recipe.slurm.setup.is_empty()) {
+        if !options.on_slurm && recipes.insert(Arc::as_ptr(&run.recipe)) {
             admission.check(&run.experiment, &run.recipe, options, machine)?;
         }
         let invocation = run.render(&Setting::preview(layout.runs_dir(), 1))?;
@@ -142,7 +158,7 @@ pub fn admit<'a>(
             programs.insert(program);
         }
     }
-    if admission.has_cards {
+    if admission.has_cards && !options.on_slurm {
         machine.ledger().glance()?;
     }
     Ok(admission)

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use stoker_store::{Outcome, RunKey, State, Status, Stop, Store, StoredRun, Verdict};
 
-use crate::Result;
 use crate::recovery::{self, Fate};
+use crate::{Result, slurm};
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -43,12 +43,13 @@ pub fn cancel(
         }
         store.open_attempts()
     })?;
-    let runs: HashSet<&RunKey> = runs.iter().collect();
-    attempts.retain(|attempt| runs.contains(&attempt.run));
+    let meant: HashSet<&RunKey> = runs.iter().collect();
+    attempts.retain(|attempt| meant.contains(&attempt.run));
     waiting(attempts.len());
     attempts.iter().try_for_each(|attempt| {
         store.layout().attempt(attempt.id, attempt.number).request_stop(stop)
     })?;
+    let in_jobs: Vec<_> = attempts.extract_if(.., |own| own.placement.job.is_some()).collect();
     let mut woken = HashSet::new();
     while !attempts.is_empty() {
         let mut ended = Vec::new();
@@ -80,6 +81,11 @@ pub fn cancel(
         if !attempts.is_empty() {
             std::thread::sleep(POLL);
         }
+    }
+    slurm::see_off(store, runs, stop)?;
+    for attempt in in_jobs {
+        let state = store.status(attempt.run)?.map(|status| status.state);
+        cancelled.runs += usize::from(state == Some(State::Cancelled));
     }
     Ok(cancelled)
 }

@@ -2,9 +2,7 @@
 
 use std::fmt::Display;
 
-use stoker_claim::Booked;
-
-const LOOPBACK: &str = "127.0.0.1";
+use stoker_claim::{Booked, Placement};
 
 #[derive(Clone, Default)]
 pub struct Variables(pub Vec<(String, String)>);
@@ -21,53 +19,78 @@ impl Variables {
         }
     }
 
-    /// Points a process at its cards and its port.
-    pub fn for_booking(booked: &Booked, may_share: bool) -> Self {
-        let mut variables = Self::default();
+    /// What torchrun and Paddle's launcher would give a rank.
+    pub fn add_rank(&mut self, rank: u32, ranks: u32, run_id: &str, venue: &Venue) {
+        let same = |this: &mut Self, names: &str, value: u32| {
+            names.split_whitespace().for_each(|name| this.set(name, value));
+        };
+        let nodes = venue.hosts.len() as u32;
+        let share = ranks / nodes;
+        same(self, "RANK ROLE_RANK PADDLE_TRAINER_ID PADDLE_GLOBAL_RANK", rank);
+        same(self, "LOCAL_RANK PADDLE_LOCAL_RANK PADDLE_RANK_IN_NODE", rank % share);
+        same(self, "WORLD_SIZE ROLE_WORLD_SIZE PADDLE_TRAINERS_NUM PADDLE_GLOBAL_SIZE", ranks);
+        same(self, "LOCAL_WORLD_SIZE PADDLE_LOCAL_SIZE", share);
+        same(self, "GROUP_WORLD_SIZE PADDLE_NNODES", nodes);
+        same(self, "TORCHELASTIC_RESTART_COUNT TORCHELASTIC_MAX_RESTARTS", 0);
+        self.set("GROUP_RANK", rank / share);
+        self.set("ROLE_NAME", "default");
+        self.set("TORCHELASTIC_RUN_ID", run_id);
+        self.set_default("TORCH_NCCL_ASYNC_ERROR_HANDLING", 1);
+
+        let endpoint =
+            |(rank, port): (usize, _)| format!("{}:{port}", venue.hosts[rank / share as usize]);
+        let endpoints: Vec<String> = venue.ports[1..].iter().enumerate().map(endpoint).collect();
+        self.set("PADDLE_MASTER", endpoint((0, &venue.ports[0])));
+        self.set("PADDLE_CURRENT_ENDPOINT", &endpoints[rank as usize]);
+        self.set("PADDLE_TRAINER_ENDPOINTS", endpoints.join(","));
+        if !venue.placement.cards.is_empty() {
+            self.set("FLAGS_selected_gpus", rank % share);
+        }
+    }
+}
+
+/// Where an attempt runs.
+pub struct Venue {
+    pub placement: Placement,
+    /// Those that point a process at its cards.
+    pub variables: Variables,
+    /// The address of each node. The ranks meet at the first.
+    pub hosts: Vec<String>,
+    pub ports: Vec<u16>,
+    /// The run's share of each node's.
+    pub cores: usize,
+}
+
+impl Venue {
+    /// On this machine.
+    pub fn booked(booked: &Booked, may_share: bool, cores: usize) -> Self {
+        let mut variables = Variables::default();
         variables.set("CUDA_VISIBLE_DEVICES", &booked.mask);
-        // CUDA's own order is fastest first, which is not the order of the indices.
-        variables.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
         // Unless told not to, these take most of the card at once: nothing could then share it, and
         // nothing could be learned.
         if may_share && !booked.mask.is_empty() {
             variables.set_default("XLA_PYTHON_CLIENT_PREALLOCATE", false);
             variables.set_default("TF_FORCE_GPU_ALLOW_GROWTH", true);
         }
-        if let Some(port) = booked.ports.first() {
-            variables.set("MASTER_ADDR", LOOPBACK);
+        let (placement, ports) = (booked.placement.clone(), booked.ports.clone());
+        Self { placement, variables, hosts: Self::loopback(), ports, cores }
+    }
+
+    /// The hosts of a run on one machine.
+    pub fn loopback() -> Vec<String> {
+        vec!["127.0.0.1".to_owned()]
+    }
+
+    /// Points a process at its cards and its port.
+    pub fn variables(&self) -> Variables {
+        let mut variables = self.variables.clone();
+        // CUDA's own order is fastest first, which is not the order of the indices.
+        variables.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        if let Some(port) = self.ports.first() {
+            variables.set("MASTER_ADDR", &self.hosts[0]);
             variables.set("MASTER_PORT", port);
         }
         variables
-    }
-
-    /// What torchrun and Paddle's launcher would give a rank.
-    pub fn add_rank(&mut self, rank: u32, ranks: u32, run_id: &str, booked: &Booked) {
-        let same = |this: &mut Self, names: &str, value: u32| {
-            names.split_whitespace().for_each(|name| this.set(name, value));
-        };
-        same(self, "RANK LOCAL_RANK ROLE_RANK", rank);
-        same(self, "WORLD_SIZE LOCAL_WORLD_SIZE ROLE_WORLD_SIZE", ranks);
-        same(self, "GROUP_RANK TORCHELASTIC_RESTART_COUNT TORCHELASTIC_MAX_RESTARTS", 0);
-        self.set("GROUP_WORLD_SIZE", 1);
-        self.set("ROLE_NAME", "default");
-        self.set("TORCHELASTIC_RUN_ID", run_id);
-        self.set_default("TORCH_NCCL_ASYNC_ERROR_HANDLING", 1);
-
-        same(
-            self,
-            "PADDLE_TRAINER_ID PADDLE_GLOBAL_RANK PADDLE_LOCAL_RANK PADDLE_RANK_IN_NODE",
-            rank,
-        );
-        same(self, "PADDLE_TRAINERS_NUM PADDLE_GLOBAL_SIZE PADDLE_LOCAL_SIZE", ranks);
-        let endpoints: Vec<String> =
-            booked.ports.iter().map(|port| format!("{LOOPBACK}:{port}")).collect();
-        self.set("PADDLE_NNODES", 1);
-        self.set("PADDLE_MASTER", &endpoints[0]);
-        self.set("PADDLE_CURRENT_ENDPOINT", &endpoints[1 + rank as usize]);
-        self.set("PADDLE_TRAINER_ENDPOINTS", endpoints[1..].join(","));
-        if !booked.mask.is_empty() {
-            self.set("FLAGS_selected_gpus", rank);
-        }
     }
 }
 

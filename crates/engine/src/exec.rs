@@ -13,7 +13,7 @@ use stoker_store::Options;
 
 use crate::Result;
 use crate::admit::has_cards;
-use crate::environment::{Variables, ports_needed};
+use crate::environment::{Venue, ports_needed};
 use crate::event::Event;
 use crate::program::Program;
 
@@ -45,7 +45,11 @@ pub fn exec(
     }
     let error = Command::new(&argv[0])
         .args(&argv[1..])
-        .envs(Variables::for_booking(&booked, recipe.memory_mib.is_some() && !options.exclusive).0)
+        .envs(
+            Venue::booked(&booked, recipe.memory_mib.is_some() && !options.exclusive, 1)
+                .variables()
+                .0,
+        )
         .exec();
     Err(Problem::new(format!("cannot start `{name}`: {error}"), "check its `#!` line").into())
 }

@@ -14,6 +14,7 @@ mod recovery;
 mod requests;
 mod settle;
 mod signals;
+pub mod slurm;
 mod supervisor;
 mod watch;
 
@@ -25,7 +26,7 @@ pub use exec::exec;
 pub use harvest::{refresh_metrics, series};
 pub use launcher::{Ending, Launcher};
 pub use provenance::Provenance;
-pub use recovery::catch_up;
+pub use recovery::{catch_up, keep_up};
 pub use requests::{explain_queue, submit, take_over};
 pub use settle::describe;
 pub use supervisor::{SUPERVISE, supervise};

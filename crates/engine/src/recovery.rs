@@ -1,11 +1,14 @@
 //! Finding out what became of an attempt, whoever was killed at whatever moment.
 
+use std::time::Duration;
+
 use rustix::process::Signal;
 use stoker_gpu::process::{self, Liveness, Process, Stat, Table};
 use stoker_store::{Attempt, AttemptFolder, Begun, Outcome, Started, Store, Verdict};
 
 use crate::Result;
 use crate::settle::{Circumstances, settle};
+use crate::slurm::Tracker;
 use crate::supervisor::TOKEN;
 
 pub enum Fate {
@@ -45,6 +48,14 @@ impl Fate {
                 }
             }
         })
+    }
+
+    /// For an attempt that is known to be over, though its processes may not be.
+    pub fn kill_survivors(folder: &AttemptFolder) -> Result<()> {
+        if let Some(Begun::By(started)) = folder.begun()? {
+            kill(&survivors(&started));
+        }
+        Ok(())
     }
 }
 
@@ -97,13 +108,27 @@ pub fn record(store: &Store, ended: &[(Attempt, Outcome)]) -> Result<()> {
     })
 }
 
-/// Records what has happened to attempts whose launcher is gone. Starts and stops nothing.
+/// Records what has happened to attempts whose launcher is gone, and to runs on Slurm. Starts
+/// nothing.
 pub fn catch_up(store: &Store) -> Result<()> {
+    /// A command should answer although the controller is down. What is not known stays as it was.
+    const PATIENCE: Duration = Duration::from_secs(3);
+    Tracker::default().step(store, PATIENCE)?;
+    catch_up_here(store)
+}
+
+/// [`catch_up`] for a loop, which must neither wait for Slurm nor ask it at every turn.
+pub fn keep_up(store: &Store, tracker: &mut Tracker) -> Result<()> {
+    tracker.step(store, Duration::ZERO)?;
+    catch_up_here(store)
+}
+
+fn catch_up_here(store: &Store) -> Result<()> {
     if store.is_read_only() {
         return Ok(());
     }
     let mut ended = Vec::new();
-    for attempt in store.open_attempts()? {
+    for attempt in store.open_attempts()?.into_iter().filter(|own| own.placement.job.is_none()) {
         let folder = store.layout().attempt(attempt.id, attempt.number);
         let outcome = match store.launch(attempt.owner)?.liveness() {
             Liveness::Alive => None,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use stoker_gpu::process::{Identity, Liveness};
 use stoker_plan::Plan;
-use stoker_store::{LaunchKey, Options, RunKey, State, Store, StoredRun};
+use stoker_store::{LaunchKey, Options, RunKey, State, Store, StoredRun, Task};
 
 use crate::Result;
 use crate::recovery::catch_up;
@@ -72,6 +72,15 @@ fn newest_launches<'a>(
     requests.flat_map(|(launch, runs)| runs.iter().map(move |&run| (run, launch))).collect()
 }
 
+/// Why a queued run that Slurm has is waiting.
+pub(crate) fn explain_task(task: &Task) -> String {
+    match (&task.id, &task.wait) {
+        (None, _) => "waits for Slurm to say whether it has the job".to_owned(),
+        (Some(id), None) => format!("waits in Slurm: job {id}"),
+        (Some(id), Some(reason)) => format!("waits in Slurm: job {id} ({reason})"),
+    }
+}
+
 /// Why each queued run waits, or `None` if it has no launcher.
 pub fn explain_queue(store: &Store, runs: &[StoredRun]) -> Result<HashMap<RunKey, Option<String>>> {
     let mut requests = store.requests()?;
@@ -84,6 +93,9 @@ pub fn explain_queue(store: &Store, runs: &[StoredRun]) -> Result<HashMap<RunKey
         launches.insert(launch.key, (store.waits(launch.key)?, place.unwrap_or_default()));
     }
     let explain = |stored: &StoredRun| {
+        if let Some(task) = &stored.status.task {
+            return Some(explain_task(task));
+        }
         let launch =
             served.get(&stored.key).filter(|&&launch| launch >= stored.status.queued_by)?;
         let (waits, place) = &launches[launch];

@@ -2,7 +2,7 @@
 
 use stoker_plan::Recipe;
 use stoker_schedule::{MoreRoom, Usage};
-use stoker_store::{Outcome, State, Status, Symptom, Verdict};
+use stoker_store::{AttemptFolder, Cause, Outcome, State, Status, Symptom, Verdict};
 
 /// Retries that are not the run's fault are free, but not endless: a run can be what kills its
 /// supervisor, and a script can insist on a port of its own.
@@ -20,6 +20,15 @@ pub struct Circumstances {
     pub stopped_unasked: bool,
 }
 
+impl Circumstances {
+    /// From the folder alone, so that a Slurm job and the database come to the same end.
+    pub fn in_job(folder: &AttemptFolder, outcome: &Outcome) -> Self {
+        let stopped_unasked =
+            outcome.verdict == Verdict::Stopped && folder.requested_stop().is_none();
+        Self { stopped_unasked, ..Self::default() }
+    }
+}
+
 pub fn settle(
     status: &mut Status,
     recipe: &Recipe,
@@ -31,6 +40,10 @@ pub fn settle(
         _ if circumstances.superseded && !was_cancelled => (State::Queued, None),
         Verdict::Succeeded => (State::Succeeded, None),
         _ if was_cancelled => (State::Cancelled, Some("cancelled".to_owned())),
+        Verdict::Slurm(Cause::Cancelled) => (State::Cancelled, Some(describe(outcome))),
+        Verdict::Slurm(Cause::Preempted | Cause::Requeued) => {
+            (State::Queued, Some(describe(outcome)))
+        }
         Verdict::Stopped if !circumstances.stopped_unasked => {
             (State::Queued, Some("interrupted".to_owned()))
         }
@@ -51,11 +64,15 @@ fn setback(
     circumstances: Circumstances,
 ) -> (bool, String) {
     let has_port = status.placement.as_ref().is_some_and(|placement| placement.port.is_some());
-    let has_cards = status.placement.as_ref().is_some_and(|placement| !placement.cards.is_empty());
+    // In a job the cards are the run's alone, so there is no more room to give.
+    let has_cards =
+        status.placement.as_ref().is_some_and(|own| !own.cards.is_empty() && own.job.is_none());
     let usage = status.usage.clone().unwrap_or_else(|| Usage::default().unwatched());
     let setbacks = &mut status.setbacks;
-    if matches!(outcome.verdict, Verdict::Lost | Verdict::Void | Verdict::Stopped)
-        || circumstances.card_lost
+    if matches!(
+        outcome.verdict,
+        Verdict::Lost | Verdict::Void | Verdict::Stopped | Verdict::Slurm(Cause::NodeFailure)
+    ) || circumstances.card_lost
     {
         setbacks.lost += 1;
         let reason = if circumstances.card_lost {
@@ -114,6 +131,15 @@ pub fn describe(outcome: &Outcome) -> String {
         Verdict::Missing(pattern) => format!("left no file that matches `{pattern}`"),
         Verdict::NotStarted(cause) => format!("could not start {cause}"),
         Verdict::Lost => "its supervisor was lost".to_owned(),
+        Verdict::Slurm(cause) => match cause {
+            Cause::TimeLimit => "reached Slurm's time limit",
+            Cause::OutOfRam => "the host ran out of memory, and Slurm ended the job",
+            Cause::NodeFailure => "its node failed",
+            Cause::Preempted => "preempted by Slurm",
+            Cause::Requeued => "requeued by Slurm",
+            Cause::Cancelled => "cancelled in Slurm",
+        }
+        .to_owned(),
         Verdict::Void => "withdrawn before it began".to_owned(),
     }
 }

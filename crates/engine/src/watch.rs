@@ -7,8 +7,9 @@ use stoker_store::{State, Store, StoredRun};
 
 use crate::Result;
 use crate::event::Event;
-use crate::recovery::catch_up;
+use crate::recovery::keep_up;
 use crate::requests::explain_queue;
+use crate::slurm::Tracker;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -21,12 +22,12 @@ pub fn watch(
     report: &mut dyn FnMut(Event),
 ) -> Result<()> {
     let index: HashMap<_, _> = runs.iter().map(|stored| stored.key).zip(0..).collect();
-    let mut waiting = BTreeSet::new();
+    let (mut waiting, mut tracker) = (BTreeSet::new(), Tracker::default());
     loop {
         let began = Instant::now();
         // Launchers first: all that one did before it left is then among the changes.
         let reasons = explain_queue(store, runs)?;
-        catch_up(store)?;
+        keep_up(store, &mut tracker)?;
         let mut has_changed = false;
         for (key, status) in store.changes_since(&mut mark)? {
             if let Some(stored) = index.get(&key).map(|&index| &mut runs[index]) {
@@ -38,7 +39,12 @@ pub fn watch(
                 report(Event::Changed(key, stored.status.clone().into()));
             }
         }
-        let reasons: BTreeSet<String> = reasons.into_values().flatten().collect();
+        // Each run in Slurm's queue has a reason of its own, and the next one's will do.
+        let in_slurm = |stored: &&StoredRun| stored.status.task.is_some();
+        let (handed, others): (Vec<_>, Vec<_>) = runs.iter().partition(in_slurm);
+        let reason = |stored: &&StoredRun| reasons.get(&stored.key).cloned().flatten();
+        let reasons: BTreeSet<String> =
+            others.iter().filter_map(reason).chain(handed.iter().find_map(reason)).collect();
         let is_running = runs.iter().any(|stored| stored.status.state == State::Running);
         if !has_changed && !is_running && reasons.is_empty() {
             return Ok(());

@@ -13,9 +13,11 @@ pub fn name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// The cores that affinity and the cgroup's quota leave this process.
+/// The cores that affinity, the cgroup's quota and a Slurm job's grant leave this process.
 pub fn usable_cpus() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
+    let available = std::thread::available_parallelism().ok();
+    available.into_iter().chain(granted).min().map_or(1, usize::from)
 }
 
 /// The machine's RAM, counting as free what the kernel could reclaim.
@@ -60,6 +62,23 @@ fn cgroup_memory(root: &Path, groups: &str) -> Vec<Memory> {
         }));
     }
     found
+}
+
+/// How many processes of this process's cgroup the kernel has killed for want of memory.
+pub fn out_of_memory_kills() -> u64 {
+    kills(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").unwrap_or_default())
+}
+
+fn kills(root: &Path, groups: &str) -> u64 {
+    let count = |line: &str| {
+        let file = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", path] => format!(".{path}/memory.events"),
+            [_, "memory", path] => format!("memory{path}/memory.oom_control"),
+            _ => return None,
+        };
+        field(&fs::read_to_string(root.join(file)).ok()?, "oom_kill ")
+    };
+    groups.lines().filter_map(count).sum()
 }
 
 /// The time since boot: one clock for all users, which never jumps.

@@ -50,6 +50,7 @@ impl Selection {
         visible: Option<String>,
         all_gpu: Option<String>,
     ) -> Result<Allowed, MaskError> {
+        let visible = visible.or_else(granted_by_slurm);
         let mut cards: Vec<&Card> = reading.cards.iter().collect();
         let mut limits = Vec::new();
         let mut keep = |limit: String, test: &dyn Fn(&Card) -> bool| {
@@ -86,6 +87,14 @@ impl Selection {
             all_hidden: visible.is_some_and(|mask| matches!(mask.trim(), "" | "-1" | "NoDevFiles")),
         })
     }
+}
+
+/// Slurm sets no `CUDA_VISIBLE_DEVICES` in a job without cards, and may hide none either.
+fn granted_by_slurm() -> Option<String> {
+    std::env::var_os("SLURM_JOB_ID")?;
+    let granted =
+        ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"].iter().find_map(|name| std::env::var(name).ok());
+    Some(granted.unwrap_or_default())
 }
 
 fn is_uuid(entry: &str) -> bool {

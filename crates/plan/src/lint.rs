@@ -14,6 +14,7 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
     let words = recipe.command.words();
     check_command(experiment, &words)?;
     check_ranks(recipe, &words)?;
+    check_nodes(recipe)?;
     recipe.metrics.check()?;
     if experiment.count == Some(0) || experiment.count.is_none() && !experiment.random.is_empty() {
         return Err(Problem::new(
@@ -93,6 +94,17 @@ fn check_ranks(recipe: &Recipe, words: &[String]) -> Result<(), Problem> {
         )),
         _ => Ok(()),
     }
+}
+
+fn check_nodes(recipe: &Recipe) -> Result<(), Problem> {
+    let (nodes, ranks) = (recipe.nodes.unwrap_or(1), recipe.ranks.unwrap_or(1));
+    if nodes == 0 || !ranks.is_multiple_of(nodes) || !recipe.cards(true).is_multiple_of(nodes) {
+        return Err(Problem::new(
+            format!("the ranks and the cards cannot be spread evenly over {nodes} `nodes`"),
+            "`ranks` and `gpus` count those of all nodes together: make them multiples of `nodes`",
+        ));
+    }
+    Ok(())
 }
 
 /// A warning if `word`, the first that is appended to the command, would miss the trainer.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::metrics::MetricSpec;
 use crate::problem::Problem;
+use crate::slurm::Slurm;
 use crate::value::{Key, Params, Value};
 
 /// How to turn parameters into a process. Stored as JSON: new fields need a default.
@@ -24,6 +25,9 @@ pub struct Recipe {
     pub cwd: String,
     pub gpus: Option<u32>,
     pub ranks: Option<u32>,
+    /// Only on Slurm: elsewhere all ranks are on the one machine.
+    pub nodes: Option<u32>,
+    pub slurm: Slurm,
     pub memory_mib: Option<u64>,
     pub timeout: Option<Duration>,
     pub retries: u32,

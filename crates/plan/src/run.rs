@@ -11,7 +11,7 @@ use crate::placeholder;
 use crate::recipe::{Command, Recipe};
 use crate::value::{Key, Params, Value};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
     pub experiment: Arc<str>,

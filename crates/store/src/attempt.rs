@@ -13,7 +13,7 @@ use crate::database::{Store, Transaction, json};
 use crate::launch::LaunchKey;
 use crate::outcome::{Outcome, now_ms};
 use crate::runs::{RunKey, read_id};
-use crate::status::{State, Status};
+use crate::status::Status;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
@@ -101,32 +101,29 @@ impl Transaction<'_> {
         placement: Placement,
         code: &Code,
     ) -> Result<Option<Status>> {
-        let Some(queued) = self.status(run)?.filter(|status| status.state == State::Queued) else {
-            return Ok(None);
-        };
+        let Some(mut status) = self.status(run)?.filter(Status::is_free) else { return Ok(None) };
         if !self.parent_has_succeeded(run)? {
             return Ok(None);
         }
-        let version = Some(code.version.clone());
-        let (placed, code) = (serde_json::to_string(&placement)?, serde_json::to_string(code)?);
-        let status = Status {
-            state: State::Running,
-            reason: None,
-            attempts: queued.attempts + 1,
-            latest: queued.latest + 1,
-            began_ms: Some(now_ms()),
-            placement: Some(placement),
-            outcome: None,
-            usage: None,
-            metrics: None,
-            version,
-            ..queued
-        };
+        status.begin(placement, code, now_ms());
+        self.add_attempt(run, owner, &status, code)?;
+        Ok(Some(status))
+    }
+
+    /// Records the attempt that `status` has just [begun](Status::begin).
+    pub fn add_attempt(
+        &self,
+        run: RunKey,
+        owner: LaunchKey,
+        status: &Status,
+        code: &Code,
+    ) -> Result<()> {
+        let (placed, code) =
+            (serde_json::to_string(&status.placement)?, serde_json::to_string(code)?);
         let sql =
             "INSERT INTO attempts (run, number, owner, placement, code) VALUES (?, ?, ?, ?, ?)";
         self.execute(sql, params![run, status.latest, owner, placed, code])?;
-        self.set_status(run, &status)?;
-        Ok(Some(status))
+        self.set_status(run, status)
     }
 
     pub fn set_usage(&self, run: RunKey, number: u32, usage: &Usage) -> Result<()> {

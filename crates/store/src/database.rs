@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::backup::Backup;
 use rusqlite::types::Type;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde::de::DeserializeOwned;
@@ -14,7 +15,7 @@ use crate::layout::Layout;
 use crate::{Result, files};
 
 /// Entry `n` takes a store from format `n` to `n + 1`. A released entry never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("slurm.sql")];
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 /// "stkr"
 const APPLICATION_ID: u32 = 0x7374_6b72;
@@ -24,6 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Store {
     pub(crate) connection: Connection,
     layout: Layout,
+    /// In memory, of a store that may not be written.
+    is_copy: bool,
 }
 
 /// The store while this process alone may write to it.
@@ -69,7 +72,7 @@ impl Store {
     pub fn empty(layout: &Layout) -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         migrate(&connection)?;
-        Ok(Self { connection, layout: layout.clone() })
+        Ok(Self { connection, layout: layout.clone(), is_copy: false })
     }
 
     fn connect(layout: &Layout, mode: OpenFlags) -> Result<Self> {
@@ -87,10 +90,12 @@ impl Store {
         if pragma(&connection, "application_id")? != APPLICATION_ID {
             return Err(StoreError::Foreign(path));
         }
-        let store = Self { connection, layout: layout.clone() };
+        let store = Self { connection, layout: layout.clone(), is_copy: false };
         match pragma(&store.connection, "user_version")? {
             found if found > FORMAT_VERSION => return Err(StoreError::Newer { found }),
             FORMAT_VERSION => {}
+            // Somebody else's store is read as it is, through a copy.
+            _ if store.is_read_only() => return store.migrated_copy(),
             _ => store.write(|store| migrate(&store.connection))?,
         }
         if is_local(layout.root()) {
@@ -104,12 +109,24 @@ impl Store {
         Ok(store)
     }
 
+    fn migrated_copy(self) -> Result<Self> {
+        let mut connection = Connection::open_in_memory()?;
+        Backup::new(&self.connection, &mut connection)?.run_to_completion(
+            i32::MAX,
+            Duration::ZERO,
+            None,
+        )?;
+        migrate(&connection)?;
+        connection.pragma_update(None, "query_only", true)?;
+        Ok(Self { connection, is_copy: true, ..self })
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
+        self.is_copy || self.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
     }
 
     /// Whether the store is on a disk of this host, rather than on a network file system.

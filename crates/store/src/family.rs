@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use stoker_plan::RunId;
+use stoker_plan::{Run, RunId};
 
 use crate::Result;
 use crate::database::{Store, Transaction, json};
@@ -15,6 +15,13 @@ impl Store {
     pub fn find(&self, id: RunId) -> Result<Option<(RunKey, State)>> {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, json::<Status>(row, 1)?.state));
         Ok(self.query("SELECT key, status FROM runs WHERE id = ?", [id.as_str()], read)?.pop())
+    }
+
+    /// None if the run has no parent, or that has been removed.
+    pub fn parents_status(&self, run: &Run) -> Result<Option<Status>> {
+        let Some(parent) = &run.parent else { return Ok(None) };
+        let sql = "SELECT status FROM runs WHERE id = ?";
+        Ok(self.query(sql, [parent.id.as_str()], |row| json(row, 0))?.pop())
     }
 
     /// True also of a run that has no parent.

@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use stoker_claim::Placement;
 use stoker_gpu::process::Identity;
 use stoker_metrics::Harvest;
 
+use crate::attempt::Code;
 use crate::error::AtPath;
 use crate::outcome::{Outcome, Verdict};
 use crate::{Result, files};
+
+const ENDING: &str = "ending.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -28,6 +32,9 @@ pub struct Started {
     pub cwd: PathBuf,
     /// The first rank's.
     pub argv: Vec<String>,
+    /// What no launcher has recorded, because a Slurm job began it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_job: Option<(Placement, Code)>,
 }
 
 /// Who won the `started` file.
@@ -108,6 +115,22 @@ impl AttemptFolder {
         let parse =
             |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or(Outcome::bare(Verdict::Lost));
         Ok(self.read("outcome.json")?.map(parse))
+    }
+
+    /// Writes the outcome in place of a supervisor that is gone, and tells whether there was none.
+    pub fn close(&self, outcome: &Outcome) -> Result<bool> {
+        files::write_once(&self.0.join("outcome.json"), &serde_json::to_vec(outcome)?).at(&self.0)
+    }
+
+    /// Of an attempt on several nodes, the first reason to end counts, and ends the others.
+    pub fn offer_ending(&self, outcome: &Outcome) {
+        _ = serde_json::to_vec(outcome).map(|json| files::write_once(&self.0.join(ENDING), &json));
+    }
+
+    pub fn first_ending(&self) -> Option<Outcome> {
+        // Listing the folder makes NFS forget that the file was not there.
+        fs::read_dir(&self.0).ok()?.flatten().find(|entry| entry.file_name() == ENDING)?;
+        serde_json::from_slice(&self.read(ENDING).ok()??).ok()
     }
 
     /// Records the intent to stop. Whoever calls this then wakes the supervisor.

@@ -36,6 +36,7 @@ pub struct Options {
     pub debug: bool,
     pub keep_going: bool,
     pub grace: Duration,
+    pub on_slurm: bool,
 }
 
 impl Default for Options {
@@ -50,6 +51,7 @@ impl Default for Options {
             keep_going: false,
             // Longer than the 30 s that torchrun gives its own ranks.
             grace: Duration::from_secs(40),
+            on_slurm: false,
         }
     }
 }

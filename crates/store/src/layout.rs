@@ -8,6 +8,7 @@ use stoker_plan::{Run, RunId};
 
 use crate::error::AtPath;
 use crate::folder::AttemptFolder;
+use crate::submission::SubmissionFolder;
 use crate::{Result, files};
 
 const DEFAULT_NAME: &str = ".stoker";
@@ -69,6 +70,10 @@ impl Layout {
         AttemptFolder::at(self.root.join(format!("attempts/{id}.{number}")))
     }
 
+    pub fn submission(&self, token: &str) -> SubmissionFolder {
+        SubmissionFolder(self.root.join("slurm").join(token))
+    }
+
     /// The folder in which a run's command starts.
     pub fn cwd(&self, run: &Run) -> PathBuf {
         resolve(self.root.clone(), Path::new(&run.recipe.cwd))
@@ -104,7 +109,7 @@ impl Layout {
     }
 
     /// The number of a run's last attempt on disk. A rebuilt database may know only of earlier ones.
-    pub(crate) fn last_attempt(&self, id: RunId, known: u32) -> u32 {
+    pub fn last_attempt(&self, id: RunId, known: u32) -> u32 {
         (known + 1..)
             .take_while(|&number| self.attempt(id, number).path().exists())
             .last()

@@ -16,6 +16,7 @@ mod results;
 mod runs;
 mod select;
 mod status;
+mod submission;
 
 pub use attempt::{Attempt, Code};
 pub use database::{FORMAT_VERSION, Store, Transaction};
@@ -23,10 +24,11 @@ pub use error::StoreError;
 pub use folder::{AttemptFolder, Begun, Draft, Started, Stop};
 pub use launch::{Launch, LaunchKey, Options};
 pub use layout::Layout;
-pub use outcome::{Outcome, Symptom, Verdict, now_ms};
+pub use outcome::{Cause, Outcome, Symptom, Verdict, now_ms};
 pub use results::{Results, Row, Statistic, results};
 pub use runs::{RunKey, StoredRun};
 pub use select::Selector;
 pub use status::{Setbacks, State, Status};
+pub use submission::{Submission, SubmissionFolder, Task};
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;

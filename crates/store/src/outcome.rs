@@ -40,6 +40,19 @@ pub enum Verdict {
     Lost,
     /// It was committed, and withdrawn before it began.
     Void,
+    /// Slurm ended its job, or warned that it would.
+    Slurm(Cause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    TimeLimit,
+    OutOfRam,
+    NodeFailure,
+    Preempted,
+    Requeued,
+    Cancelled,
 }
 
 /// Where the output shows several, the first of these counts.

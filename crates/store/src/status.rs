@@ -9,8 +9,10 @@ use stoker_metrics::Summary;
 use stoker_plan::Problem;
 use stoker_schedule::{MoreRoom, Usage};
 
+use crate::attempt::Code;
 use crate::launch::LaunchKey;
 use crate::outcome::Outcome;
+use crate::submission::Task;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,6 +80,11 @@ pub struct Status {
     pub latest: u32,
     /// The attempts up to this number belong to a folder that `--rerun` replaced.
     pub replaced: u32,
+    /// The number of the last attempt that was voided so that a Slurm job could not begin it.
+    pub voided: u32,
+    /// Set while Slurm has the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
     /// The launch that last put it in the queue. Earlier ones are done with it.
     pub queued_by: LaunchKey,
     /// `cancel` has been called on its running attempt.
@@ -107,12 +114,38 @@ pub struct Setbacks {
 }
 
 impl Status {
+    /// The number of its next attempt.
+    pub fn next(&self) -> u32 {
+        self.latest.max(self.voided) + 1
+    }
+
+    /// Queued, and not with Slurm.
+    pub fn is_free(&self) -> bool {
+        self.state == State::Queued && self.task.is_none()
+    }
+
+    pub fn begin(&mut self, placement: Placement, code: &Code, began_ms: u64) {
+        *self = Self {
+            state: State::Running,
+            reason: None,
+            attempts: self.attempts + 1,
+            latest: self.next(),
+            began_ms: Some(began_ms),
+            placement: Some(placement),
+            outcome: None,
+            usage: None,
+            metrics: None,
+            version: Some(code.version.clone()),
+            ..std::mem::take(self)
+        };
+    }
+
     /// Asks for the run again, and tells whether that changed anything.
     pub(crate) fn request(&mut self, launch: LaunchKey, rerun: bool) -> bool {
-        let Self { state, latest, .. } = *self;
-        if rerun && state != State::Running && latest > self.replaced {
+        let Self { state, latest, voided, .. } = *self;
+        if rerun && state != State::Running && self.task.is_none() && latest > self.replaced {
             let queued_by = if state.has_ended() { launch } else { self.queued_by };
-            *self = Self { latest, replaced: latest, queued_by, ..Self::default() };
+            *self = Self { latest, voided, replaced: latest, queued_by, ..Self::default() };
         } else if state.has_ended() && state != State::Succeeded {
             self.state = State::Queued;
             self.reason = None;

@@ -2,6 +2,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use stoker_gpu::Selection;
 use stoker_plan::units::{parse_duration, parse_timeout};
 use stoker_plan::{
     Axis, Goal, Key, Metric, Overrides, Plan, Request, Seeds, Style, Value, parse_assignment,
@@ -101,6 +102,17 @@ pub struct QueueArgs {
     /// One run at a time, on this terminal, so that pdb works
     #[arg(long, conflicts_with = "detach")]
     debug: bool,
+    /// Where the runs go
+    #[arg(long, value_name = "PLACE", default_value = "local")]
+    on: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Place {
+    /// This machine
+    Local,
+    /// A Slurm cluster, as job arrays
+    Slurm,
 }
 
 impl SweepArgs {
@@ -115,8 +127,16 @@ impl SweepArgs {
             debug: self.queue.debug || plan.runs.iter().any(|run| run.recipe.debug),
             keep_going: self.queue.keep_going,
             grace: self.queue.grace.unwrap_or(defaults.grace),
+            on_slurm: self.queue.on == Place::Slurm,
             ..defaults
         };
+        let picks_cards = options.selection != Selection::default() || options.max_gpus.is_some();
+        if options.on_slurm && (picks_cards || options.exclusive || options.debug) {
+            return refuse(
+                "`--devices`, `--exclude`, `--max-gpus`, `--exclusive` and `--debug` are for this machine",
+                "Slurm chooses the cards, and gives each run its own; `-j` limits the runs at once",
+            );
+        }
         if options.debug && self.queue.detach {
             return refuse(
                 "`debug = true` needs the terminal that `--detach` leaves",

@@ -6,6 +6,7 @@ use console::style;
 use serde::Serialize;
 use stoker_claim::Machine;
 use stoker_engine::Error;
+use stoker_engine::slurm::Site;
 use stoker_gpu::{Ledger, Mib, Reading, Selection, host};
 use stoker_plan::Problem;
 use stoker_store::{FORMAT_VERSION, Layout, Store};
@@ -226,7 +227,15 @@ fn slurm() -> Check {
     let has_sbatch = std::env::split_paths(&path).any(|folder| folder.join("sbatch").is_file());
     match std::env::var("SLURM_JOB_ID") {
         Ok(job) => ok("slurm", format!("inside job {job}")),
-        Err(_) if has_sbatch => ok("slurm", "installed; outside a job, runs start on this machine"),
+        Err(_) if has_sbatch => match Site::read() {
+            Ok(Site { cluster, largest_array }) => ok(
+                "slurm",
+                format!(
+                    "cluster `{cluster}`, with arrays of up to {largest_array}, for `--on slurm`"
+                ),
+            ),
+            Err(words) => warning("slurm", words, "`--on slurm` waits until it answers"),
+        },
         Err(_) => ok("slurm", "not installed"),
     }
 }

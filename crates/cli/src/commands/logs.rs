@@ -87,10 +87,15 @@ fn copy(log: &mut File) -> io::Result<()> {
 
 /// The inner error is the copying's.
 fn follow(store: &Store, stored: &StoredRun, rank: u32) -> Result<io::Result<()>> {
-    let first = stored.status.latest + u32::from(stored.status.state == State::Queued);
+    let first = if stored.status.state == State::Queued {
+        stored.status.next()
+    } else {
+        stored.status.latest
+    };
     let (mut number, mut log) = (first.max(1), None);
+    let mut tracker = stoker_engine::slurm::Tracker::default();
     loop {
-        stoker_engine::catch_up(store)?;
+        stoker_engine::keep_up(store, &mut tracker)?;
         // The state first: all that was written before it changed is then in the log.
         let status = store.status(stored.key)?;
         log = log

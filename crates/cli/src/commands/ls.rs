@@ -48,6 +48,7 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
         "ID",
         "EXPERIMENT",
         "STATE",
+        "JOB",
         "CARDS",
         "TIME",
         "PARAMETERS",
@@ -61,6 +62,7 @@ fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
             run.id.as_str().into(),
             (&run.experiment).into(),
             Table::styled(status.state.name(), ui::state_style(status.state)),
+            record::job(stored).unwrap_or_default().into(),
             status
                 .placement
                 .as_ref()

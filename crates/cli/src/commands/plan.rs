@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use stoker_claim::Machine;
 use stoker_engine::has_cards;
+use stoker_engine::slurm::{self, Site};
 use stoker_plan::{Invocation, Run, RunId, Setting, Value};
 
 use crate::args::{self, SweepArgs};
@@ -14,6 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   stoker plan sweep.yaml
   stoker plan train.conf --json -- python spert.py train
+  stoker plan sweep.yaml --on slurm
   stoker plan --grid lr=1e-4,3e-4 --style hydra -- python train.py";
 
 /// Print the runs and their exact command lines; start and write nothing
@@ -64,31 +66,31 @@ impl Args {
         };
         let gpus = |run: &Run| if options.cpu { 0 } else { run.recipe.cards(has_cards) };
         let render = |run: &Run| run.render(&Setting::preview(layout.runs_dir(), gpus(run)));
+        let line = |run: &Run| -> Result<_> {
+            Ok(format!("{}  {}\n", run.id, ui::command_line(&render(run)?.argv)))
+        };
+        let mut text = String::new();
         if self.json {
-            let mut failure = None;
-            let planned = |run| {
-                render(run)
-                    .map(|invocation| Planned::of(run, invocation, gpus(run)))
-                    .map_err(|problem| failure = Some(problem))
-                    .ok()
-            };
-            let text = ui::json(plan.runs.iter().map_while(planned))?;
-            failure.map_or_else(|| ui::print(text), |problem| Err(problem.into()))?;
-        } else {
-            let mut text = String::new();
-            for runs in plan.runs.chunk_by(|a, b| Arc::ptr_eq(&a.recipe, &b.recipe)) {
-                text += &heading(runs, gpus(&runs[0]));
-                for run in runs {
-                    text.extend([
-                        run.id.as_str(),
-                        "  ",
-                        &ui::command_line(&render(run)?.argv),
-                        "\n",
-                    ]);
+            let planned = plan.runs.iter().map(|run| Ok(Planned::of(run, render(run)?, gpus(run))));
+            return ui::print(ui::try_json(planned)?).map(|()| ExitCode::SUCCESS);
+        } else if options.on_slurm {
+            let site = Site::read().unwrap_or_else(|words| {
+                ui::tell(&ui::note(&format!("the arrays' size is Slurm's default, for: {words}")));
+                Site::default()
+            });
+            for (script, runs) in slurm::preview(&plan.runs, &options, &layout, &site)? {
+                text.extend([if text.is_empty() { "" } else { "\n" }, &script, "\n"]);
+                for (index, run) in runs.into_iter().enumerate() {
+                    text += &format!("# task {index}: {}", line(run)?);
                 }
             }
-            ui::print(text)?;
+        } else {
+            for runs in plan.runs.chunk_by(|a, b| Arc::ptr_eq(&a.recipe, &b.recipe)) {
+                text += &heading(runs, gpus(&runs[0]));
+                text += &runs.iter().map(line).collect::<Result<String>>()?;
+            }
         }
+        ui::print(text)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -17,7 +17,8 @@ Examples:
   stoker run sweep.yaml --set epochs=1 --seeds 1 --debug
   stoker run train.conf -- python spert.py train
   stoker run --grid lr=1e-4,3e-4 --seeds 3 --memory 6G -- python train.py
-  stoker run commands.txt --max-gpus 2 --detach";
+  stoker run commands.txt --max-gpus 2 --detach
+  stoker run sweep.yaml --on slurm";
 
 /// Run a sweep. Run again, it does only what is missing
 #[derive(clap::Args)]

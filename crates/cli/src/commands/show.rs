@@ -62,6 +62,10 @@ struct Told {
     commit: Option<String>,
     diff: Option<PathBuf>,
     log: PathBuf,
+    job: Option<String>,
+    nodes: Option<String>,
+    /// What Slurm and the `setup` lines wrote.
+    job_log: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -112,6 +116,7 @@ fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Told> {
             .to_string()
     };
     let (booking, usage) = (Booking::of(&attempt.placement), attempt.usage.unwrap_or_default());
+    let job = attempt.placement.job;
     let cards = attempt.placement.cards.into_iter().map(|card| ToldCard {
         index: card.index,
         label: card.label,
@@ -136,6 +141,9 @@ fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Told> {
         commit: attempt.code.commit,
         diff: attempt.code.diff.map(|name| layout.code_file(&name)),
         log: folder.log(outcome.and_then(|outcome| outcome.rank).unwrap_or(0)),
+        job_log: job.as_ref().map(|job| layout.submission(&job.token).output(job.index)),
+        nodes: job.as_ref().map(|job| job.nodes.clone()),
+        job: job.map(|job| job.id),
     })
 }
 
@@ -209,7 +217,14 @@ fn page(
             "command",
             attempt.argv.as_deref().filter(|argv| **argv != full.argv).map(ui::command_line),
         );
+        page.lines(
+            "job",
+            attempt.job.iter().zip(&attempt.nodes).map(|(job, nodes)| format!("{job} on {nodes}")),
+        );
         let card = |card: &ToldCard| {
+            if attempt.job.is_some() {
+                return card.label.clone();
+            }
             format!(
                 "{}: {}, {} booked ({})",
                 card.label,
@@ -226,6 +241,7 @@ fn page(
         page.lines("commit", &attempt.commit);
         page.lines("diff", attempt.diff.as_ref().map(|diff| diff.display()));
         page.lines("log", [attempt.log.display()]);
+        page.lines("job's log", attempt.job_log.as_ref().map(|log| log.display()));
     }
     page.0
 }

@@ -33,15 +33,15 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub fn print_json<T: serde::Serialize>(elements: impl IntoIterator<Item = T>) -> Result<()> {
-    print(json(elements)?)
+    print(try_json(elements.into_iter().map(Ok))?)
 }
 
 /// One JSON array, an element a line.
-pub fn json<T: serde::Serialize>(elements: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
+pub fn try_json<T: serde::Serialize>(elements: impl Iterator<Item = Result<T>>) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     for element in elements {
         text.extend(if text.is_empty() { b"[\n" } else { b",\n" });
-        serde_json::to_writer(&mut text, &element).map_err(io::Error::from)?;
+        serde_json::to_writer(&mut text, &element?).map_err(io::Error::from)?;
     }
     text.extend(if text.is_empty() { b"[]\n" as &[u8] } else { b"\n]\n" });
     Ok(text)

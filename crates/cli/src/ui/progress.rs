@@ -199,7 +199,9 @@ impl Progress {
     fn whereabouts(&self, index: usize) -> String {
         let status = &self.runs[index].status;
         let placement = status.placement.as_ref().filter(|placement| !placement.cards.is_empty());
-        let cards = placement.map(|placement| format!(" on card {}", placement.labels()));
+        let job = status.placement.as_ref().and_then(|placement| placement.job.as_ref());
+        let job = job.map(|job| format!(" on {}, job {}", job.nodes, job.id));
+        let cards = job.or(placement.map(|placement| format!(" on card {}", placement.labels())));
         let attempt = (status.attempts > 1).then(|| format!(" (attempt {})", status.attempts));
         cards.unwrap_or_default() + &attempt.unwrap_or_default()
     }

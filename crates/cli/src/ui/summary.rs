@@ -37,7 +37,15 @@ pub fn conclude(store: &Store, runs: &mut [StoredRun], signal: Option<i32>) -> E
     text += &format!("{}: {}\n", count(runs.len(), "run"), tally.describe());
     // The runs' fate decides the exit code, even if nobody is left to read of it.
     _ = super::print(text);
-    if tally.count(State::Queued) > 0 {
+    let in_slurm =
+        runs.iter().filter(|own| own.status.task.is_some() && !own.status.state.has_ended());
+    if let left @ 1.. = in_slurm.count() {
+        let left = count(left, "run");
+        super::tell(&super::note(&format!(
+            "Slurm goes on with {left}: `stoker wait` follows, `stoker cancel` stops"
+        )));
+    }
+    if runs.iter().any(|stored| stored.status.is_free()) {
         super::tell(&super::note(
             "`stoker resume`, or the same `stoker run`, goes on with the queued runs",
         ));

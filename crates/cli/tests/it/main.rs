@@ -10,6 +10,7 @@ mod refusals;
 mod results;
 mod running;
 mod sharing;
+mod slurm;
 mod stopping;
 mod store;
 mod support;

@@ -8,13 +8,13 @@ use stoker_gpu::{Room, host};
 use stoker_plan::Setting;
 use stoker_schedule::{Limits, Start, Wait};
 
+use super::Launcher;
 use super::flight::{Flight, Watch};
-use super::{Launcher, job};
 use crate::Result;
-use crate::environment::ports_needed;
+use crate::environment::{Venue, ports_needed};
 use crate::error::Error;
 use crate::event::Event;
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Job, Supervisor};
 
 /// Bounds the time under the ledger's lock, and the descriptors open at once.
 const MAX_STARTS: usize = 64;
@@ -44,7 +44,7 @@ impl Launcher<'_> {
                     (self.roster.runs[index].run.experiment.clone(), format!("waits: {error}"))
                 });
                 self.roster.batches[batch].waits = waits.collect();
-                self.wants_cards = true;
+                self.wants_polls = true;
                 return Ok(false);
             }
             Err(error) => return Err(error),
@@ -58,12 +58,12 @@ impl Launcher<'_> {
             .flatten();
         let rooms = contents.map_or(round.rooms, |contents| self.machine.rooms(&contents));
         for (index, wait) in round.waits.iter().filter(|_| !is_full) {
-            self.wants_cards |= *wait != Wait::Slot;
+            self.wants_polls |= *wait != Wait::Slot;
             let own = rooms.iter().filter(|room| self.roster.batches[batch].claimant.may_use(room));
             let reason = || self.explainer.wait(wait, own, self.machine.last_reading());
             waits.entry(self.roster.runs[*index].run.experiment.clone()).or_insert_with(reason);
         }
-        self.wants_cards |= self.roster.batches[batch].claimant.scheduler.holds_cards();
+        self.wants_polls |= self.roster.batches[batch].claimant.scheduler.holds_cards();
         self.roster.batches[batch].waits = waits;
         Ok(is_full || is_stale)
     }
@@ -186,7 +186,8 @@ impl Launcher<'_> {
             }
             let (stored, options) = (&self.roster.runs[index], &self.roster.batches[batch].options);
             let cores = self.share_of_cores(batch, booked.placement.cards.len(), at_once);
-            let job = job::job(&stored.run, &status, &booked, layout, cores, options)?;
+            let venue = Venue::booked(&booked, !options.exclusive, cores);
+            let job = Job::of(&stored.run, &status, &venue, layout, options)?;
             let (key, number, folder) = (stored.key, status.latest, job.folder.clone());
             self.observe(key, Some(status))?;
             supervisor.assign(&job, booked.lease.as_ref());

@@ -76,6 +76,9 @@ impl Launcher<'_> {
         let (mut adopted, mut others) = (0, Vec::new());
         for attempt in self.store.open_attempts()? {
             let Some(index) = self.roster.find(attempt.run) else { continue };
+            if self.roster.runs[index].status.task.is_some() || attempt.placement.job.is_some() {
+                continue;
+            }
             let (launch, owner) = (
                 self.roster.batches[self.roster.batch_of(index)].launch,
                 self.store.launch(attempt.owner)?,

@@ -4,9 +4,9 @@
 //! when it ends, so a launcher can be killed at any line and the next one goes on from there.
 
 mod breaker;
+mod cluster;
 mod dispatch;
 mod flight;
-mod job;
 mod landing;
 mod measure;
 mod roster;
@@ -29,6 +29,7 @@ use crate::admit::Admission;
 use crate::event::Event;
 use crate::provenance::Provenance;
 use crate::signals::{Signals, Wakeup};
+use crate::slurm::{self, Tracker};
 use crate::supervisor::Pool;
 
 /// How soon killed orphans are looked for again.
@@ -45,6 +46,7 @@ pub struct Launcher<'a> {
     roster: Roster,
     flights: Vec<Flight>,
     pool: Pool,
+    tracker: Tracker,
     signals: Signals,
     /// How far the store's changes have been read.
     mark: i64,
@@ -54,8 +56,8 @@ pub struct Launcher<'a> {
     interrupt: Option<i32>,
     /// Something has happened that could let a run start.
     may_start: bool,
-    /// A run is on cards or waits for them, and only polling shows how they change.
-    wants_cards: bool,
+    /// A run is on cards, or waits for them or for Slurm, and only polling shows a change.
+    wants_polls: bool,
     waits_for_others: Vec<String>,
     reported_waits: Vec<String>,
 }
@@ -88,12 +90,13 @@ impl<'a> Launcher<'a> {
             roster: Roster::default(),
             flights: Vec::new(),
             pool: Pool::new(false),
+            tracker: Tracker::default(),
             mark,
             cores: host::usable_cpus(),
             on_terminal: false,
             interrupt: None,
             may_start: true,
-            wants_cards: false,
+            wants_polls: false,
             waits_for_others: Vec::new(),
             reported_waits: Vec::new(),
         })
@@ -151,11 +154,16 @@ impl<'a> Launcher<'a> {
             {
                 self.adopt()?;
             }
+            self.track()?;
+            self.follow_store()?;
         }
-        if std::mem::take(&mut self.may_start) || is_poll && self.wants_cards {
-            self.wants_cards = false;
+        if std::mem::take(&mut self.may_start) || is_poll && self.wants_polls {
+            self.wants_polls = false;
             for batch in 0..self.roster.batches.len() {
-                self.may_start |= self.dispatch(batch)?;
+                self.may_start |= match self.roster.batches[batch].feeder {
+                    Some(_) => self.feed(batch)?,
+                    None => self.dispatch(batch)?,
+                };
             }
         }
         Ok(())
@@ -214,6 +222,9 @@ impl<'a> Launcher<'a> {
         let stored = &self.roster.runs[index];
         (self.report)(Event::Changed(key, stored.status.clone().into()));
         self.may_start |= stored.status.state != State::Running;
+        if stored.status.task.as_ref().is_some_and(|task| task.id.is_none()) {
+            self.tracker.hurry();
+        }
         if stored.status.state.has_ended() {
             self.flights.retain(|flight| {
                 flight.index != index || !matches!(flight.watch, Watch::Elsewhere)
@@ -224,8 +235,9 @@ impl<'a> Launcher<'a> {
             && !self.store.has_succeeded(&stored.run.experiment)?
         {
             let experiment = stored.run.experiment.clone();
-            let left = self.roster.set_aside(&experiment);
-            if left > 0 {
+            let left = self.roster.set_aside(|other| other.run.experiment == experiment);
+            slurm::withdraw(self.store, &left)?;
+            if let left @ 1.. = left.len() {
                 (self.report)(Event::Warning(Problem::new(
                     format!("the first three runs of `{experiment}` all failed with: {line}"),
                     format!(

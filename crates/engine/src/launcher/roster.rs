@@ -10,6 +10,8 @@ use stoker_store::{LaunchKey, Options, RunKey, State, Status, Store, StoredRun};
 use super::measure::ending;
 use crate::Result;
 use crate::admit::Admission;
+use crate::requests::explain_task;
+use crate::slurm::Feeder;
 
 /// The runs of one launch, which share their options.
 pub struct Batch {
@@ -17,6 +19,8 @@ pub struct Batch {
     pub options: Options,
     pub admission: Admission,
     pub claimant: Claimant,
+    /// For a launch on Slurm, whose claimant has nothing to do.
+    pub feeder: Option<Feeder>,
     /// How many runs it had to do at the start.
     pub size: usize,
     /// Why each experiment waits, now and as the store has it.
@@ -34,6 +38,8 @@ pub struct Roster {
     /// The runs that this launcher has yet to see to their end.
     open: BTreeSet<usize>,
     running: BTreeSet<usize>,
+    /// Waiting in Slurm's queue.
+    in_slurm: BTreeSet<usize>,
     /// By the parent's key. The parent need not be one of this launcher's runs.
     broods: HashMap<RunKey, Brood>,
     parent_of: HashMap<usize, RunKey>,
@@ -59,6 +65,7 @@ impl Roster {
             (Claimant::new(admission.allowed.uuids.clone()), Default::default());
         self.batches.push(Batch {
             launch,
+            feeder: options.on_slurm.then(|| Feeder::new(launch, options.clone())),
             options,
             admission,
             claimant,
@@ -129,10 +136,14 @@ impl Roster {
 
     fn file(&mut self, index: usize) {
         let (ask, StoredRun { run, status, .. }) = (self.ask(index), &self.runs[index]);
-        let scheduler = &mut self.batches[self.batch_of[index]].claimant.scheduler;
+        let Batch { claimant: Claimant { scheduler, .. }, options, .. } =
+            &mut self.batches[self.batch_of[index]];
         scheduler.dequeue(index);
         self.running.remove(&index);
+        self.in_slurm.remove(&index);
         match status.state {
+            State::Queued if status.task.is_some() => _ = self.in_slurm.insert(index),
+            State::Queued if options.on_slurm => {}
             State::Queued
                 if self.parent_of.get(&index).is_some_and(|key| !self.broods[key].may_start) => {}
             State::Queued => scheduler.enqueue(index, run, ask),
@@ -141,17 +152,31 @@ impl Roster {
         }
     }
 
-    /// Gives up on an experiment's queued runs and all that come after them, and tells how many of
-    /// its own those are. They stay queued in the store.
-    pub fn set_aside(&mut self, experiment: &str) -> usize {
+    /// The runs of a batch that nobody has started or submitted.
+    pub fn free(&self, batch: usize) -> Vec<RunKey> {
+        let own = self.open.iter().filter(|&&index| self.batch_of[index] == batch);
+        own.map(|&index| &self.runs[index])
+            .filter(|own| own.status.is_free())
+            .map(|own| own.key)
+            .collect()
+    }
+
+    /// Why the first of the runs in Slurm's queue waits.
+    pub fn wait_in_slurm(&self) -> Option<String> {
+        self.runs[*self.in_slurm.first()?].status.task.as_ref().map(explain_task)
+    }
+
+    /// Gives up on these queued runs and all that come after them, and returns the former. They stay
+    /// queued in the store.
+    pub fn set_aside(&mut self, is_meant: impl Fn(&StoredRun) -> bool) -> Vec<RunKey> {
         let is_its = |index: &usize| {
-            self.runs[*index].status.state == State::Queued
-                && *self.runs[*index].run.experiment == *experiment
+            self.runs[*index].status.state == State::Queued && is_meant(&self.runs[*index])
         };
         let mut leaving: Vec<usize> = self.open.iter().copied().filter(is_its).collect();
-        let count = leaving.len();
+        let keys = leaving.iter().map(|&index| self.runs[index].key).collect();
         while let Some(index) = leaving.pop() {
             self.open.remove(&index);
+            self.in_slurm.remove(&index);
             self.scheduler_of(index).dequeue(index);
             leaving.extend(
                 self.broods
@@ -160,7 +185,7 @@ impl Roster {
                     .flat_map(|brood| &brood.children),
             );
         }
-        count
+        keys
     }
 
     pub fn ask(&self, index: usize) -> Ask {

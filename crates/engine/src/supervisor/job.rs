@@ -14,8 +14,9 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags,
 };
 use serde::{Deserialize, Serialize};
+use stoker_claim::Placement;
 use stoker_metrics::Sources;
-use stoker_store::AttemptFolder;
+use stoker_store::{AttemptFolder, Code};
 
 const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
 
@@ -40,6 +41,8 @@ pub struct Job {
     pub expect: Vec<String>,
     /// The ledger, and the booking's name in it.
     pub booking: Option<(PathBuf, String)>,
+    /// What no launcher has recorded, because a Slurm job began it.
+    pub in_job: Option<(Placement, Code)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -4,23 +4,27 @@
 //! opens the database: all it has to say goes into the attempt's folder.
 
 mod attempt;
+mod compose;
 mod handle;
 mod job;
 mod judge;
 mod symptom;
 mod terminal;
 mod tree;
+mod watch;
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use stoker_gpu::process::{self, Identity, Process};
 use stoker_plan::Problem;
 
+pub use self::attempt::{run_attempt, run_share};
 pub use self::handle::{Pool, Reply, Supervisor};
-pub use self::job::{Job, Process as JobProcess};
+pub use self::job::Job;
+pub use self::watch::Role;
 use crate::signals::Signals;
 
 /// The first argument that makes the `stoker` program a supervisor.
@@ -30,13 +34,33 @@ const ON_TERMINAL: &str = "--on-terminal";
 pub const TOKEN: &str = "STOKER_TOKEN";
 
 /// What stays the same from one attempt to the next.
-struct Post {
+pub struct Post {
     identity: Identity,
     token: String,
     on_terminal: bool,
     signals: Signals,
     /// It was itself told to end, as at shutdown.
-    is_dismissed: bool,
+    pub is_dismissed: bool,
+}
+
+impl Post {
+    /// USR1 is Slurm's warning of the time limit.
+    pub fn in_job() -> io::Result<Self> {
+        Self::take(false, &[SIGUSR1])
+    }
+
+    fn take(on_terminal: bool, further_signals: &[i32]) -> io::Result<Self> {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        process::set_own_name("stoker");
+        let usual = [SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+        Ok(Self {
+            identity: Identity::of(Process::current()?),
+            token: std::env::var(TOKEN).map_err(io::Error::other)?,
+            on_terminal,
+            signals: Signals::catch(&[&usual, further_signals].concat())?,
+            is_dismissed: false,
+        })
+    }
 }
 
 /// Serves the launcher on standard input until that is gone.
@@ -45,18 +69,12 @@ pub fn supervise() -> io::Result<()> {
     if !on_terminal {
         rustix::process::setsid()?;
     }
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    process::set_own_name("stoker");
-    let mut post = Post {
-        identity: Identity::of(Process::current()?),
-        token: std::env::var(TOKEN).map_err(io::Error::other)?,
-        on_terminal,
-        signals: Signals::catch(&[SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
-        is_dismissed: false,
-    };
+    let mut post = Post::take(on_terminal, &[])?;
     let mut launcher = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     while let Ok((job, descriptors)) = Job::receive(&launcher) {
-        let failure = attempt::run(&job, descriptors, &mut post).err().map(Problem::from);
+        let failure = run_attempt(&job, &Role::Local, descriptors, &mut post, &|outcome| outcome)
+            .err()
+            .map(Problem::from);
         let reply = serde_json::to_string(&failure.map(|problem| (problem.message, problem.hint)))?;
         if post.is_dismissed || launcher.write_all((reply + "\n").as_bytes()).is_err() {
             break;

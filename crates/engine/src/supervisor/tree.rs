@@ -70,6 +70,11 @@ impl Tree {
                 target.send(Signal::CONT);
             }
         }
+        self.kill_after(grace);
+    }
+
+    /// Sets the time to kill whatever is left. No TERM is sent after this.
+    pub fn kill_after(&mut self, grace: Duration) {
         let kill_at = Instant::now() + grace;
         self.kill_at = Some(self.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at)));
     }

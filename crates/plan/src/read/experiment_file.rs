@@ -9,12 +9,13 @@ use crate::metrics::{Metric, MetricSpec, Reduce};
 use crate::problem::Problem;
 use crate::recipe::Command;
 use crate::shell;
+use crate::slurm::Slurm;
 use crate::source::Source;
 use crate::units::{parse_mib, parse_timeout};
 use crate::value::{Key, Params, Value};
 use crate::yaml::{Entries, Kind, Node};
 
-const KEYS: [&str; 30] = [
+const KEYS: [&str; 32] = [
     "name",
     "command",
     "shell",
@@ -27,6 +28,8 @@ const KEYS: [&str; 30] = [
     "style",
     "gpus",
     "ranks",
+    "nodes",
+    "slurm",
     "memory",
     "env",
     "cwd",
@@ -87,6 +90,8 @@ fn experiment(source: &Rc<Source>, node: &Node, keys: &Layers) -> Result<Experim
     recipe.cwd = keys.text("cwd")?.unwrap_or_default();
     recipe.gpus = keys.number("gpus")?;
     recipe.ranks = keys.number("ranks")?;
+    recipe.nodes = keys.number("nodes")?;
+    recipe.slurm = Slurm::read(&keys.merged("slurm")?)?;
     recipe.memory_mib = keys.parsed("memory", parse_mib)?;
     recipe.timeout = keys.parsed("timeout", parse_timeout)?;
     recipe.retries = keys.number("retries")?.unwrap_or(0);

@@ -1,5 +1,6 @@
 //! A folder, a ledger and a simulated machine for each test.
 
+mod cluster;
 mod process;
 mod pty;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub use cluster::Cluster;
 pub use process::{Background, Finished, signal};
 pub use pty::Terminal;
 use serde_json::Value;
@@ -40,15 +42,17 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Whether a test that needs root can run. In CI it must.
 pub fn is_root(test: &str) -> bool {
-    let is_root = rustix::process::geteuid().is_root();
-    if !is_root {
-        assert!(std::env::var_os("CI").is_none(), "{test} needs root");
-        _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped, for it needs root: {test}\n").as_bytes(),
-        );
-    }
-    is_root
+    rustix::process::geteuid().is_root() || skip(&format!("{test} needs root"))
+}
+
+/// Says why a test cannot run here, past the test harness, and returns false. In CI it fails.
+pub fn skip(reason: &str) -> bool {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("skipped: {reason}\n").as_bytes(),
+    );
+    false
 }
 
 pub fn repository() -> PathBuf {
@@ -212,7 +216,7 @@ impl Sandbox {
     pub fn supervisors(&self) -> Vec<u32> {
         self.processes()
             .into_iter()
-            .filter(|(_, line)| line.contains("__supervise"))
+            .filter(|(_, line)| line.contains("__supervise") || line.contains(" __job "))
             .map(|(pid, _)| pid)
             .collect()
     }

@@ -1,0 +1,119 @@
+//! The ways in which a job ends before its run does.
+
+use rustix::process::Signal;
+
+use super::{SAVER, SAVER_SCRIPT};
+use crate::support::{Cluster, signal, wait_until};
+
+/// Submits `SAVER` with these further keys, and leaves no launcher.
+fn submit(settings: &str, keys: &str, states: &str) -> Option<Cluster> {
+    let cluster = Cluster::start(settings)?;
+    cluster.write("saver.sh", SAVER_SCRIPT);
+    let launcher = cluster.launch(&format!("{SAVER}{keys}"), "--on slurm");
+    cluster.wait_for_states(states);
+    cluster.pid_in("started-1");
+    launcher.kill();
+    Some(cluster)
+}
+
+fn outcomes(cluster: &Cluster, selection: &str) -> Vec<String> {
+    let shown = cluster.json(&format!("show {selection}"));
+    shown[0]["history"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| own["outcome"].as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn cancel_stops_running_and_pending_tasks_and_the_runs_can_be_had_again() {
+    let keys = "gpus: 2\ngrid: {i: [1, 2, 3, 4]}";
+    let Some(cluster) = submit("", keys, "running running queued queued") else { return };
+    cluster.pid_in("started-2");
+    cluster.stoker("cancel --where i=3").exits(0).says("cancelled 1 run");
+    cluster.shell("scancel 1_3; scancel 1_1");
+    cluster.stoker("cancel --where i=1").exits(0).says("cancelled 1 run");
+    cluster.wait_for_states("cancelled cancelled cancelled cancelled");
+    assert_eq!(cluster.column("reason").matches("cancelled in Slurm").count(), 2);
+    wait_until("Slurm's queue is empty", || cluster.shell("squeue -h").is_empty());
+
+    cluster.write("go", "");
+    cluster.stoker("run sweep.yaml --cpu").exits(0).omits("withdrawn");
+    assert_eq!(cluster.column("attempts"), "2 2 1 1");
+    for i in [1, 2] {
+        assert_eq!(cluster.stoker(&format!("logs --where i={i}")).stdout, "TERM\n");
+    }
+}
+
+#[test]
+fn a_task_cancelled_while_the_controller_is_down_never_runs() {
+    let Some(cluster) =
+        submit("MessageTimeout=2", "gpus: 2\ngrid: {i: [1, 2, 3]}", "running running queued")
+    else {
+        return;
+    };
+    cluster.controller("pause");
+    cluster.stoker("cancel --where i=3").exits(0);
+    cluster.controller("resume");
+    cluster.write("go", "");
+    cluster.wait_for_tasks("COMPLETED COMPLETED FAILED");
+    assert_eq!(cluster.column("state"), "succeeded succeeded cancelled");
+    assert_eq!(cluster.read("started-3"), "");
+}
+
+#[test]
+fn a_requeued_or_preempted_run_goes_on_in_its_folder_and_spends_no_retry() {
+    let settings = "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n\
+                    PartitionName=urgent Nodes=node[1-2] PriorityTier=9";
+    let Some(cluster) = submit(settings, "params: {i: 1}", "running") else { return };
+    cluster.shell("scontrol requeue 1");
+    wait_until("it has begun again", || cluster.read("started-1") == "2\n");
+    cluster.shell("sbatch -p urgent -N2 --gres=gpu:2 --wrap true");
+    wait_until("it has begun a third time", || cluster.read("started-1") == "3\n");
+    cluster.write("go", "");
+    cluster.stoker("wait").exits(0);
+    assert_eq!(outcomes(&cluster, ""), ["requeued by Slurm", "preempted by Slurm", "succeeded"]);
+    assert!(cluster.stoker("logs").stdout.ends_with("TERM\nTERM\n"));
+}
+
+#[test]
+fn a_run_is_warned_of_the_time_limit_in_time_to_save() {
+    let Some(cluster) = submit("", "params: {i: 1}\nslurm: {time: 1m}", "running") else { return };
+    cluster.stoker("wait").exits(1).says("reached Slurm's time limit");
+    assert_eq!(cluster.shell("cat .stoker/runs/*/saved"), "TERM\n");
+    // Not TIMEOUT: the job ended by itself, with time to spare.
+    cluster.wait_for_tasks("FAILED");
+}
+
+#[test]
+fn a_failed_node_is_named_and_the_run_goes_on() {
+    let Some(cluster) = submit("", "params: {i: 1}", "running") else { return };
+    // A node that dies gives its processes no time to write anything.
+    signal(cluster.supervisors()[0], Signal::STOP);
+    cluster.shell("scontrol update nodename=node1 state=down reason=test");
+    wait_until("it has begun again", || cluster.read("started-1") == "2\n");
+    cluster.write("go", "");
+    cluster.stoker("wait").exits(0);
+    assert_eq!(outcomes(&cluster, ""), ["its node failed", "succeeded"]);
+}
+
+#[test]
+fn a_killed_supervisor_is_a_lost_attempt_that_a_launcher_submits_again() {
+    let Some(cluster) = submit("", "params: {i: 1}", "running") else { return };
+    signal(cluster.supervisors()[0], Signal::KILL);
+    cluster.wait_for_reason("no launcher has it");
+    cluster.write("go", "");
+    cluster.stoker("resume").exits(0).says("submitted job 2");
+    assert_eq!(outcomes(&cluster, ""), ["its supervisor was lost", "succeeded"]);
+    assert_eq!(cluster.read("done"), "1\n");
+}
+
+#[test]
+fn a_job_that_outgrows_its_memory_says_so() {
+    let settings = "JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=1\n\
+                    JobAcctGatherParams=OverMemoryKill";
+    let Some(cluster) = Cluster::start(settings) else { return };
+    let sweep = "command: [python3, -c, 'import time; held = b\"x\" * 2**28; time.sleep(600)']\nslurm: {mem: 100M}";
+    cluster.run(sweep, "--on slurm").exits(1).says("the host ran out of memory");
+}

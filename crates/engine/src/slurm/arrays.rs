@@ -1,0 +1,85 @@
+//! Grouping runs into job arrays.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use stoker_plan::Run;
+use stoker_store::{Layout, Options};
+
+use super::commands::Site;
+use super::script::{Resources, Script};
+use crate::Result;
+
+/// Runs that ask for the same, and wait for the same.
+pub struct Group<'a> {
+    resources: Rc<Resources>,
+    /// The task that must succeed first.
+    pub after: Option<String>,
+    /// Each with its position among the runs that were grouped.
+    pub runs: Vec<(usize, &'a Run)>,
+}
+
+impl Group<'_> {
+    /// For some of its runs.
+    pub fn script<'a>(
+        &'a self,
+        runs: &[(usize, &'a Run)],
+        options: &Options,
+        token: &'a str,
+    ) -> Script<'a> {
+        let name = &runs[0].1.experiment;
+        Script {
+            name: if runs.iter().all(|(_, run)| run.experiment == *name) { name } else { "stoker" },
+            resources: &self.resources,
+            tasks: runs.len(),
+            throttle: options.jobs,
+            after: self.after.as_deref(),
+            token,
+        }
+    }
+}
+
+/// The highest priority first, and otherwise in the runs' order.
+pub fn group<'a>(
+    runs: impl Iterator<Item = (&'a Run, Option<String>)>,
+    options: &Options,
+    layout: &Layout,
+) -> Vec<Group<'a>> {
+    let (mut by_recipe, mut groups) = (HashMap::new(), IndexMap::<_, Vec<_>>::new());
+    for (position, (run, after)) in runs.enumerate() {
+        let of_recipe = || Rc::new(Resources::of(run, options, layout));
+        let resources = by_recipe.entry(Arc::as_ptr(&run.recipe)).or_insert_with(of_recipe).clone();
+        groups
+            .entry((Reverse(run.recipe.priority), resources, after))
+            .or_default()
+            .push((position, run));
+    }
+    groups.sort_by(|a, _, b, _| a.0.cmp(&b.0));
+    groups
+        .into_iter()
+        .map(|((_, resources, after), runs)| Group { resources, after, runs })
+        .collect()
+}
+
+/// The scripts that these runs would get, each with its runs by their index in the array.
+pub fn preview<'a>(
+    runs: &'a [Run],
+    options: &Options,
+    layout: &Layout,
+    site: &Site,
+) -> Result<Vec<(String, Vec<&'a Run>)>> {
+    const PLACEHOLDER: &str = "TOKEN";
+    let (program, folder) = (std::env::current_exe()?, layout.submission(PLACEHOLDER));
+    let after = |run: &Run| run.parent.as_ref().map(|parent| format!("JOB_OF_{}", parent.id));
+    let mut scripts = Vec::new();
+    for group in group(runs.iter().map(|run| (run, after(run))), options, layout) {
+        for array in group.runs.chunks(site.largest_array) {
+            let script = group.script(array, options, PLACEHOLDER).render(&program, &folder);
+            scripts.push((script, array.iter().map(|&(_, run)| run).collect()));
+        }
+    }
+    Ok(scripts)
+}

@@ -1,0 +1,250 @@
+//! Handing runs to Slurm, as many as it takes.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::time::{Duration, Instant};
+
+use stoker_plan::{Problem, Run};
+use stoker_store::{
+    LaunchKey, Options, RunKey, State, Status, Store, StoreError, StoredRun, Submission,
+    SubmissionFolder, Task,
+};
+
+use super::arrays::{Group, group};
+use super::commands::{self, Answer, Site};
+use super::job::Order;
+use crate::Result;
+
+/// After this long, the launcher gets a turn to look at its signals.
+const TURN: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub struct Feeder {
+    launch: LaunchKey,
+    options: Options,
+    site: Option<Site>,
+    /// The size of the next array. A submit limit can be set in many places, and users may not read
+    /// them all, so it is found by halving.
+    size: usize,
+    pause: Duration,
+    /// When to try again, and why not before.
+    resting: Option<(Instant, String)>,
+}
+
+/// What one turn did.
+#[derive(Default)]
+pub struct Fed {
+    /// Slurm's number of each new job, and its count of runs.
+    pub jobs: Vec<(u64, usize)>,
+    /// Slurm's words, and the runs that they concern.
+    pub refusals: Vec<(Problem, Vec<RunKey>)>,
+    /// Another turn at once might do more.
+    pub has_more: bool,
+}
+
+impl Fed {
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.jobs.iter().map(|(job, runs)| {
+            format!("submitted job {job}, with {runs} run{}", if *runs == 1 { "" } else { "s" })
+        })
+    }
+}
+
+impl Feeder {
+    pub fn new(launch: LaunchKey, options: Options) -> Self {
+        Self { launch, options, site: None, size: usize::MAX, pause: FIRST_PAUSE, resting: None }
+    }
+
+    /// Why the runs that Slurm does not have yet are waiting.
+    pub fn wait(&self) -> Option<&str> {
+        self.resting.as_ref().map(|(_, reason)| reason.as_str())
+    }
+
+    /// Hands over those of the runs that are queued, and whose parent has succeeded or is in Slurm.
+    pub fn feed(&mut self, store: &Store, keys: &[RunKey]) -> Result<Fed> {
+        let (began, mut fed) = (Instant::now(), Fed::default());
+        if self.resting.as_ref().is_some_and(|(until, _)| began < *until) {
+            return Ok(fed);
+        }
+        self.resting = None;
+        let ready = ready(store, keys)?;
+        let Some(site) = ready.first().and_then(|_| self.site()) else { return Ok(fed) };
+        let runs = ready.iter().map(|(stored, after)| (&stored.run, after.clone()));
+        for group in group(runs, &self.options, store.layout()) {
+            let mut rest = &group.runs[..];
+            while !rest.is_empty() {
+                if self.resting.is_some() || began.elapsed() > TURN && fed.has_more {
+                    return Ok(fed);
+                }
+                let array = &rest[..rest.len().min(self.size).min(site.largest_array)];
+                let stored: Vec<_> =
+                    array.iter().map(|&(position, _)| &ready[position].0).collect();
+                match self.submit(store, &site, &group, array, &stored)? {
+                    // Somebody else has changed one of the runs.
+                    None => return Ok(Fed { has_more: true, ..fed }),
+                    Some(Answer::Accepted(job)) => {
+                        fed.jobs.push((job, array.len()));
+                        (self.size, self.pause) = (self.size.saturating_mul(2), FIRST_PAUSE);
+                        // Its children can follow now.
+                        fed.has_more = true;
+                    }
+                    Some(Answer::Full(_)) if array.len() > 1 => {
+                        self.size = array.len() / 2;
+                        continue;
+                    }
+                    Some(Answer::Full(words) | Answer::InDoubt { words, is_full: true }) => {
+                        self.size = array.len().div_ceil(2);
+                        self.rest(format!("waits for room in Slurm's queue: {words}"));
+                    }
+                    Some(Answer::InDoubt { words, .. }) => self.rest(unreached(&words)),
+                    // The parent has ended meanwhile, as its folder will tell.
+                    Some(Answer::Refused(words))
+                        if group.after.is_some() && words.contains("dependency") =>
+                    {
+                        self.rest(format!("waits for its parent: {words}"));
+                    }
+                    Some(Answer::Refused(words)) => {
+                        let keys = rest.iter().map(|&(position, _)| ready[position].0.key);
+                        fed.refusals.push((refusal(rest[0].1, &words), keys.collect()));
+                        break;
+                    }
+                }
+                rest = &rest[array.len()..];
+            }
+        }
+        Ok(fed)
+    }
+
+    fn site(&mut self) -> Option<Site> {
+        if self.site.is_none() {
+            self.site = Site::read().map_err(|words| self.rest(unreached(&words))).ok();
+        }
+        self.site.clone()
+    }
+
+    fn rest(&mut self, reason: String) {
+        self.resting = Some((Instant::now() + self.pause, reason));
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+    }
+
+    /// The submission is in the store before sbatch is called, so its job can always be found again.
+    fn submit(
+        &self,
+        store: &Store,
+        site: &Site,
+        group: &Group,
+        array: &[(usize, &Run)],
+        runs: &[&StoredRun],
+    ) -> Result<Option<Answer>> {
+        let mut submission = Submission {
+            token: format!("{:016x}", fastrand::u64(..)),
+            launch: self.launch,
+            uid: rustix::process::getuid().as_raw(),
+            cluster: site.cluster.clone(),
+            runs: runs.iter().map(|stored| stored.key).collect(),
+            job: None,
+        };
+        let folder = store.layout().submission(&submission.token);
+        let script = group.script(array, &self.options, &submission.token);
+        let (flags, text) =
+            (script.flags(&folder), script.render(&std::env::current_exe()?, &folder));
+        let discard = || _ = fs::remove_dir_all(&folder.0);
+        let locked = self.write(store, &folder, &text, runs).inspect_err(|_| discard())?;
+        let handed = store.write(|store| -> Result<bool> {
+            for stored in runs {
+                if store.status(stored.key)?.is_none_or(|now| !is_same_turn(&now, &stored.status)) {
+                    return Ok(false);
+                }
+            }
+            for (index, StoredRun { key, status, .. }) in (0..).zip(runs.iter().copied()) {
+                let (token, after) = (submission.token.clone(), group.after.clone());
+                let task = Task { token, index, first: status.next(), after, ..Task::default() };
+                store.set_status(*key, &Status { task: Some(task), ..status.clone() })?;
+            }
+            store.open_submission(&submission)?;
+            Ok(true)
+        });
+        if !handed.inspect_err(|_| discard())? {
+            discard();
+            return Ok(None);
+        }
+        let answer = commands::sbatch(locked.try_clone()?, &folder.0, &flags);
+        match answer {
+            Answer::Accepted(job) => {
+                store.write(|store| store.accept_submission(&mut submission, job))?
+            }
+            Answer::InDoubt { .. } => {}
+            Answer::Full(_) | Answer::Refused(_) => {
+                store.write(|store| store.close_submission(&submission))?;
+                discard();
+            }
+        }
+        Ok(Some(answer))
+    }
+
+    /// Returns the script, locked. While this process or its sbatch holds the lock, a job that is
+    /// not in the queue may yet appear.
+    fn write(
+        &self,
+        store: &Store,
+        folder: &SubmissionFolder,
+        script: &str,
+        runs: &[&StoredRun],
+    ) -> Result<File> {
+        let mut orders = Vec::new();
+        for &StoredRun { run, status, .. } in runs {
+            let parent = store.parents_status(run)?;
+            orders.push(Order {
+                run: run.clone(),
+                status: status.clone(),
+                options: self.options.clone(),
+                parents_attempt: parent.and_then(|parent| Some(parent.task?.first)),
+            });
+        }
+        let write = || -> io::Result<File> {
+            fs::create_dir_all(&folder.0)?;
+            for (index, order) in (0..).zip(&orders) {
+                fs::write(folder.order(index), serde_json::to_vec(order)?)?;
+            }
+            let mut file =
+                File::options().read(true).write(true).create_new(true).open(folder.script())?;
+            file.write_all(script.as_bytes())?;
+            // Without working locks there is only the token, which leaves a moment open.
+            _ = file.try_lock();
+            file.rewind().map(|()| file)
+        };
+        Ok(write().map_err(|source| StoreError::File { path: folder.0.clone(), source })?)
+    }
+}
+
+/// Whether nothing has happened to a queued run but the reading of its metrics.
+fn is_same_turn(now: &Status, before: &Status) -> bool {
+    *now == Status { metrics: now.metrics.clone(), ..before.clone() }
+}
+
+/// The runs that can be handed over, each with the task that it must wait for.
+fn ready(store: &Store, keys: &[RunKey]) -> Result<Vec<(StoredRun, Option<String>)>> {
+    let mut ready = Vec::new();
+    for stored in store.runs_with_keys(keys)?.into_iter().filter(|stored| stored.status.is_free()) {
+        match store.parents_status(&stored.run)? {
+            None | Some(Status { state: State::Succeeded, .. }) => ready.push((stored, None)),
+            Some(Status { task: Some(Task { id: id @ Some(_), .. }), .. }) => {
+                ready.push((stored, id))
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(ready)
+}
+
+fn unreached(words: &str) -> String {
+    format!("waits for Slurm to answer: {words}")
+}
+
+fn refusal(run: &Run, words: &str) -> Problem {
+    Problem::new(
+        format!("Slurm refused `{}`: {words}", run.experiment),
+        "its runs stay queued; mend its `slurm` keys, which `stoker plan --on slurm` shows as a script",
+    )
+}

@@ -1,0 +1,248 @@
+//! Inside a Slurm job: the supervisor of one run's next attempt.
+//!
+//! Slurm starts the same script again after a requeue. So the job works out where its run stands
+//! from the attempts' folders, by the same rules as the database will.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stoker_claim::{ClaimError, PlacedCard, Placement, SlurmJob};
+use stoker_gpu::process::Process;
+use stoker_gpu::{Booking, Lease, Ledger, host};
+use stoker_plan::{Problem, Run, Setting};
+use stoker_store::{
+    Begun, Cause, Layout, Options, Outcome, State, Status, SubmissionFolder, Symptom, Verdict,
+    now_ms,
+};
+
+use super::{commands, output, step};
+use crate::Result;
+use crate::environment::{Variables, Venue, ports_needed};
+use crate::provenance::Provenance;
+use crate::settle::{Circumstances, settle};
+use crate::supervisor::{self, Job, Post, Role};
+
+/// The first arguments that make the `stoker` program a job's supervisor, and one of its nodes'.
+pub const JOB: &str = "__job";
+pub const NODE: &str = "__node";
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a task is to run. A later release may read it: new fields need a default.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub run: Run,
+    /// When it was handed over.
+    pub status: Status,
+    pub options: Options,
+    /// The first attempt of its parent's job, if that had yet to succeed.
+    pub parents_attempt: Option<u32>,
+}
+
+struct Task {
+    order: Order,
+    layout: Layout,
+    folder: SubmissionFolder,
+    job: SlurmJob,
+}
+
+/// Tells whether the run has succeeded, on which the jobs that come after it depend.
+pub fn job(folder: PathBuf) -> Result<bool> {
+    let mut post = Post::in_job()?;
+    let task = Task::read(SubmissionFolder(folder))?;
+    task.check_parent()?;
+    if let Some(status) = task.replay()?.filter(|status| status.state == State::Queued) {
+        task.attempt(status, &mut post)?;
+    }
+    let state = task.replay()?.map(|status| status.state);
+    // In a new allocation, with the whole of its time. If Slurm is ending the job, Slurm decides.
+    if state == Some(State::Queued) && !post.is_dismissed {
+        commands::call("scontrol", ["requeue", &task.job.id], PATIENCE).map_err(|words| {
+            Problem::new(
+                format!("cannot requeue the job: {words}"),
+                "a launcher submits the run again",
+            )
+        })?;
+    }
+    Ok(state == Some(State::Succeeded))
+}
+
+/// Supervises this node's share of the ranks of the attempt on standard input.
+pub fn node() -> Result<()> {
+    let mut post = Post::in_job()?;
+    let job: Job = serde_json::from_reader(io::stdin().lock()).map_err(io::Error::from)?;
+    let (node, nodes) = (number("SLURM_PROCID").unwrap_or(0), number("SLURM_NTASKS").unwrap_or(1));
+    let share = job.processes.len() as u32 / nodes;
+    supervisor::run_share(&job, node * share..(node + 1) * share, &mut post)
+}
+
+fn number(name: &str) -> Option<u32> {
+    std::env::var(name).ok()?.parse().ok()
+}
+
+impl Task {
+    fn read(folder: SubmissionFolder) -> Result<Self> {
+        let index = number("SLURM_ARRAY_TASK_ID");
+        let id = match number("SLURM_ARRAY_JOB_ID").zip(index) {
+            Some((array, index)) => format!("{array}_{index}"),
+            None => std::env::var("SLURM_JOB_ID").unwrap_or_default(),
+        };
+        let (index, token) = (index.unwrap_or(0), folder.0.file_name().unwrap_or_default());
+        let order =
+            std::fs::read(folder.order(index)).and_then(|json| Ok(serde_json::from_slice(&json)?));
+        let order = order.map_err(|error| {
+            let message = format!("cannot read {}: {error}", folder.order(index).display());
+            Problem::new(message, "the run was withdrawn, or this node does not share the store")
+        })?;
+        let nodes = std::env::var("SLURM_JOB_NODELIST").unwrap_or_else(|_| host::name());
+        let job = SlurmJob { id, token: token.to_string_lossy().into(), index, nodes };
+        Ok(Self { order, layout: Layout::at(folder.store_root())?, folder, job })
+    }
+
+    /// Slurm takes a dependency on a job that it has forgotten as met.
+    fn check_parent(&self) -> Result<()> {
+        let Some((parent, first)) = self.order.run.parent.as_ref().zip(self.order.parents_attempt)
+        else {
+            return Ok(());
+        };
+        for number in first..=self.layout.last_attempt(parent.id, first) {
+            let outcome = self.layout.attempt(parent.id, number).outcome()?;
+            if outcome.is_some_and(|outcome| outcome.verdict == Verdict::Succeeded) {
+                return Ok(());
+            }
+        }
+        Err(Problem::new(format!("its parent {} has not succeeded", parent.id), "run that again")
+            .into())
+    }
+
+    /// The run's status after this job's attempts so far. None if the run is no longer this job's.
+    fn replay(&self) -> Result<Option<Status>> {
+        let (run, mut status) = (&self.order.run, self.order.status.clone());
+        while status.state == State::Queued {
+            let folder = self.layout.attempt(run.id, status.next());
+            let (placement, code) = match folder.begun()? {
+                None => break,
+                Some(Begun::By(started)) => started.in_job.unwrap_or_default(),
+                Some(Begun::Void) => return Ok(None),
+            };
+            if placement.job.as_ref().is_none_or(|job| job.token != self.job.token) {
+                return Ok(None);
+            }
+            status.begin(placement, &code, 0);
+            // An attempt that Slurm requeued without a word or a signal was on a node that died.
+            let cause = || self.cause(status.latest).unwrap_or(Cause::NodeFailure);
+            let outcome =
+                folder.outcome()?.map_or_else(|| step::close(&folder, Some(cause())), Ok)?;
+            let circumstances = Circumstances::in_job(&folder, &outcome);
+            if outcome.verdict == Verdict::Stopped && !circumstances.stopped_unasked {
+                return Ok(None);
+            }
+            settle(&mut status, &run.recipe, &outcome, circumstances);
+        }
+        Ok(Some(status))
+    }
+
+    fn cause(&self, number: u32) -> Option<Cause> {
+        output::cause(&self.folder.output(self.job.index), number)
+    }
+
+    fn attempt(&self, mut status: Status, post: &mut Post) -> Result<()> {
+        let Order { run, options, .. } = &self.order;
+        let (venue, _ports) = self.venue()?;
+        let recorded = Setting { for_record: true, ..Setting::preview(self.layout.runs_dir(), 1) };
+        let code = Provenance::new(&self.layout)
+            .code(&self.layout.cwd(run), &run.render(&recorded)?.argv)?;
+        status.begin(venue.placement.clone(), &code, now_ms());
+        let mut job = Job::of(run, &status, &venue, &self.layout, options)?;
+        job.in_job = Some((venue.placement, code));
+        writeln!(
+            io::stdout(),
+            "{} on {}: run {}",
+            output::heading(status.latest),
+            self.job.nodes,
+            run.id
+        )?;
+
+        let role = match venue.hosts.len() {
+            1 => Role::Batch,
+            nodes => Role::Leader(srun(nodes)?),
+        };
+        let kills_before = host::out_of_memory_kills();
+        let explain = |outcome: Outcome| match self.cause(status.latest) {
+            _ if outcome.verdict == Verdict::Succeeded => outcome,
+            Some(cause) => Outcome { verdict: Verdict::Slurm(cause), rank: None, ..outcome },
+            // The kernel has killed a rank or its worker, which Slurm says only after the job.
+            None if host::out_of_memory_kills() > kills_before => {
+                Outcome { symptom: Some(Symptom::OutOfRam), ..outcome }
+            }
+            None => outcome,
+        };
+        supervisor::run_attempt(&job, &role, Vec::new(), post, &explain)
+    }
+
+    /// The lease keeps other runs on this node off the ports.
+    fn venue(&self) -> Result<(Venue, Option<Lease>)> {
+        let Order { run, options, .. } = &self.order;
+        let nodes = run.recipe.nodes.unwrap_or(1);
+        let cards = if options.cpu { 0 } else { run.recipe.cards(true) };
+        let lease = lease_ports(ports_needed(cards, run.recipe.ranks, run.names_port()))?;
+        let (ports, lease) = lease.unzip();
+        let ports = ports.unwrap_or_default();
+
+        let mut variables = Variables::default();
+        // Otherwise each node keeps the cards that Slurm shows it.
+        if cards == 0 {
+            variables.set("CUDA_VISIBLE_DEVICES", "");
+        }
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+        let mut labels = visible.split(',').filter(|label| !label.is_empty());
+        let card = |position| {
+            let label = labels.next().map_or(u32::to_string(&position), str::to_owned);
+            PlacedCard { index: label.parse().unwrap_or(position), label, ..PlacedCard::default() }
+        };
+        let placement = Placement {
+            cards: (0..cards / nodes).map(card).collect(),
+            port: ports.first().copied(),
+            job: Some(self.job.clone()),
+            ..Placement::default()
+        };
+        let hosts = if nodes > 1 { self.hosts()? } else { Venue::loopback() };
+        Ok((Venue { placement, variables, hosts, ports, cores: host::usable_cpus() }, lease))
+    }
+
+    fn hosts(&self) -> Result<Vec<String>> {
+        let names = commands::call("scontrol", ["show", "hostnames", &self.job.nodes], PATIENCE);
+        let hint = "scontrol must be on the nodes' PATH";
+        let names =
+            names.map_err(|words| Problem::new(format!("cannot name the nodes: {words}"), hint))?;
+        Ok(names.lines().map(str::to_owned).collect())
+    }
+}
+
+fn lease_ports(count: usize) -> Result<Option<(Vec<u16>, Lease)>> {
+    if count == 0 {
+        return Ok(None);
+    }
+    let ledger = Ledger::of_host();
+    let mut locked = ledger.lock()?;
+    let ports = locked.contents().free_ports(count).ok_or(ClaimError::NoPorts(count))?;
+    let holder = Process::current()?;
+    let booking =
+        Booking { holder, claims: Vec::new(), alone: false, load: None, ports: ports.clone() };
+    Ok(Some((ports, locked.book(booking)?)))
+}
+
+fn srun(nodes: usize) -> Result<Vec<String>> {
+    let mut words =
+        vec!["srun".to_owned(), format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
+    // Some versions do not pass this on from sbatch.
+    words.extend(number("SLURM_CPUS_PER_TASK").map(|cpus| format!("--cpus-per-task={cpus}")));
+    // A node's supervisor fails only if it is killed, and then nothing else would end the others.
+    words.extend(
+        ["--kill-on-bad-exit=1", "--wait=0", "--export=ALL", "--input=all"].map(Into::into),
+    );
+    words.extend([std::env::current_exe()?.to_string_lossy().into(), NODE.into()]);
+    Ok(words)
+}

@@ -1,0 +1,23 @@
+//! Runs on a Slurm cluster, which does all the scheduling.
+//!
+//! A launcher [feeds](Feeder) runs to Slurm. Each [job](job()) makes its run's attempts by itself,
+//! in the same folders as on one machine. Any later process [tracks](Tracker) those folders into
+//! the database, and asks Slurm only about jobs whose folders say nothing.
+
+mod arrays;
+mod commands;
+mod control;
+mod feeder;
+mod job;
+mod listing;
+mod output;
+mod script;
+mod step;
+mod tracker;
+
+pub use self::arrays::preview;
+pub use self::commands::Site;
+pub(crate) use self::control::{see_off, withdraw};
+pub use self::feeder::{Fed, Feeder};
+pub use self::job::{JOB, NODE, job, node};
+pub use self::tracker::Tracker;

@@ -1,0 +1,120 @@
+//! The batch script. It holds resources and `setup` lines, and nothing of any run.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use stoker_plan::{Flag, Run, is_plain_word};
+use stoker_store::{Layout, Options, SubmissionFolder};
+
+use super::job::JOB;
+use super::listing::COMMENT_PREFIX;
+use crate::supervisor::TOKEN;
+
+/// Slurm may warn a minute early, and `setup` takes time too. A run's own `timeout` must come first.
+const MARGIN: Duration = Duration::from_secs(180);
+
+/// What runs must have in common to share an array.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Resources {
+    flags: Vec<Flag>,
+    setup: Vec<String>,
+    cwd: PathBuf,
+}
+
+impl Resources {
+    pub fn of(run: &Run, options: &Options, layout: &Layout) -> Self {
+        let (recipe, slurm) = (&run.recipe, &run.recipe.slurm);
+        let nodes = recipe.nodes.unwrap_or(1);
+        let ranks = recipe.ranks.unwrap_or(1) / nodes;
+        let cards = if options.cpu { 0 } else { recipe.cards(true) / nodes };
+        let names_cards =
+            slurm.options.iter().any(|(name, _)| name == "gres" || name.starts_with("gpus"));
+        let kind = slurm.gpu_type.as_ref().map(|kind| format!("{kind}:")).unwrap_or_default();
+        let time = slurm.time.or(recipe.timeout.map(|timeout| timeout + options.grace + MARGIN));
+        let minutes = time.map(|time| time.as_secs().div_ceil(60).max(1));
+        let warning = options.grace.as_secs().min(minutes.map_or(u16::MAX.into(), |all| all * 15));
+        let valued = [
+            ("partition", slurm.partition.clone()),
+            ("account", slurm.account.clone()),
+            ("nodes", Some(nodes.to_string())),
+            ("ntasks-per-node", Some("1".into())),
+            ("cpus-per-task", Some(slurm.cpus.unwrap_or(1).saturating_mul(ranks).to_string())),
+            ("gres", (cards > 0 && !names_cards).then(|| format!("gpu:{kind}{cards}"))),
+            ("mem", slurm.mem_mib.map(|mib| format!("{mib}M"))),
+            ("time", minutes.map(|all| format!("{}:{:02}:00", all / 60, all % 60))),
+            ("signal", Some(format!("B:USR1@{}", warning.clamp(1, u16::MAX.into())))),
+        ];
+        let valued = valued.into_iter().filter(|(_, value)| value.is_some());
+        let flags = valued.chain([("requeue", None)]).map(|(name, value)| (name.to_owned(), value));
+        Self {
+            flags: flags.chain(slurm.options.iter().cloned()).collect(),
+            setup: slurm.setup.clone(),
+            cwd: layout.cwd(run),
+        }
+    }
+}
+
+pub struct Script<'a> {
+    pub name: &'a str,
+    pub resources: &'a Resources,
+    pub tasks: usize,
+    /// The most tasks at once.
+    pub throttle: Option<usize>,
+    /// The task that must succeed first.
+    pub after: Option<&'a str>,
+    pub token: &'a str,
+}
+
+impl Script<'_> {
+    /// Of two with one name the later counts, so the user's come last.
+    pub fn flags(&self, folder: &SubmissionFolder) -> Vec<Flag> {
+        let plain = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
+        let throttle = self.throttle.map(|most| format!("%{most}")).unwrap_or_default();
+        let is_array = self.tasks > 1;
+        let escaped = SubmissionFolder(folder.0.to_string_lossy().replace('%', "%%").into());
+        let output = escaped.output(if is_array { "%a" } else { "0" });
+        let own = [
+            ("job-name", Some(self.name.chars().take(64).map(plain).collect())),
+            ("comment", Some(format!("{COMMENT_PREFIX}{}", self.token))),
+            ("array", is_array.then(|| format!("0-{}{throttle}", self.tasks - 1))),
+            ("dependency", self.after.map(|task| format!("afterok:{task}"))),
+            ("kill-on-invalid-dep", self.after.map(|_| "yes".into())),
+            ("output", Some(output.to_string_lossy().into())),
+            ("open-mode", Some("append".into())),
+        ];
+        let own = own.into_iter().filter(|(_, value)| value.is_some());
+        own.map(|(name, value)| (name.to_owned(), value))
+            .chain(self.resources.flags.clone())
+            .collect()
+    }
+
+    pub fn render(&self, program: &Path, folder: &SubmissionFolder) -> String {
+        let mut lines = vec!["#!/bin/bash".to_owned()];
+        lines.extend(self.flags(folder).iter().map(directive));
+        lines.extend(["".into(), "set -e".into(), format!("cd {}", quoted(&self.resources.cwd))]);
+        lines.extend(self.resources.setup.iter().cloned());
+        lines.extend([
+            "".into(),
+            format!("export {TOKEN}={}.${{SLURM_ARRAY_TASK_ID:-0}}", self.token),
+            format!("exec {} {JOB} {}\n", quoted(program), quoted(&folder.0)),
+        ]);
+        lines.join("\n")
+    }
+}
+
+fn directive((name, value): &Flag) -> String {
+    match value {
+        None => format!("#SBATCH --{name}"),
+        Some(value) if !value.contains([' ', '"', '\'', '\\', '#']) => {
+            format!("#SBATCH --{name}={value}")
+        }
+        Some(value) => {
+            format!("#SBATCH --{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""))
+        }
+    }
+}
+
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if is_plain_word(&text) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

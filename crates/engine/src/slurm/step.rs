@@ -1,0 +1,151 @@
+//! What to record next of a run that Slurm has, from its folders and from Slurm's listing.
+
+use stoker_metrics::output::last_lines;
+use stoker_plan::Run;
+use stoker_store::{
+    AttemptFolder, Begun, Cause, Layout, Outcome, Started, State, Status, Stop, Store, StoredRun,
+    Task, Verdict,
+};
+
+use super::listing::{Listing, Row};
+use super::output;
+use crate::Result;
+use crate::recovery::Fate;
+use crate::settle::describe;
+
+pub enum Step {
+    Begin(Box<Started>),
+    End(Outcome),
+    Change(Box<Status>),
+}
+
+/// Slurm's word, from when the run's job was surely in its queue if it ever will be.
+#[derive(Clone, Copy)]
+pub struct Word<'a> {
+    pub listing: &'a Listing,
+    /// The run's present attempt had begun by then.
+    pub is_of_this_attempt: bool,
+}
+
+pub fn next(
+    store: &Store,
+    stored: &StoredRun,
+    task: &Task,
+    word: Option<Word>,
+) -> Result<Option<Step>> {
+    let (layout, StoredRun { run, status, .. }) = (store.layout(), stored);
+    let change = |status| Ok(Some(Step::Change(Box::new(status))));
+    match status.state {
+        State::Running => return Ok(end(layout, stored, word)?.map(Step::End)),
+        State::Succeeded => return change(Status { task: None, ..status.clone() }),
+        _ => {}
+    }
+    let row = word.map(|word| word.listing.task(task.id.as_ref()?, &task.token));
+    let is_over = row.is_some_and(|row| row.is_none_or(Row::has_ended));
+    let (folder, submission) =
+        (layout.attempt(run.id, status.next()), layout.submission(&task.token));
+    if is_over && task.id.is_none() {
+        // Should the request reach Slurm after all, its job finds nothing to do.
+        _ = std::fs::remove_file(submission.order(task.index));
+    } else if is_over || status.state.has_ended() {
+        folder.void()?;
+    }
+    match folder.begun()? {
+        Some(Begun::By(started)) => {
+            if status.state == State::Cancelled {
+                folder.request_stop(Stop::Gently(None))?;
+            }
+            Ok(Some(Step::Begin(started)))
+        }
+        Some(Begun::Void) => {
+            let mut released = Status { task: None, voided: status.next(), ..status.clone() };
+            if is_over
+                && status.state == State::Queued
+                && !lost_its_parent(store, run, task, row.flatten())?
+            {
+                let said = last_lines(&submission.output(task.index), 1).pop();
+                give_up(&mut released, task, row.flatten(), said);
+            }
+            change(released)
+        }
+        None if is_over => change(Status { task: None, ..status.clone() }),
+        None => match row.flatten().map(wait).filter(|wait| *wait != task.wait) {
+            Some(wait) => {
+                change(Status { task: Some(Task { wait, ..task.clone() }), ..status.clone() })
+            }
+            None => Ok(None),
+        },
+    }
+}
+
+fn wait(row: &Row) -> Option<String> {
+    Some(row.reason.clone()).filter(|reason| row.is_waiting() && reason != "None")
+}
+
+/// Whether Slurm ended the job because the one that it depended on ended badly.
+fn lost_its_parent(store: &Store, run: &Run, task: &Task, row: Option<&Row>) -> Result<bool> {
+    let has_moved_on = |parent: Status| {
+        parent.state != State::Succeeded && parent.task.and_then(|own| own.id) != task.after
+    };
+    Ok(row.is_some_and(|row| row.reason == "DependencyNeverSatisfied")
+        || task.after.is_some() && store.parents_status(run)?.is_some_and(has_moved_on))
+}
+
+/// Decides what becomes of a queued run whose job has ended. If it stays queued, a launcher submits
+/// it again.
+fn give_up(status: &mut Status, task: &Task, row: Option<&Row>, said: Option<String>) {
+    const UNSHARED: &str = "the nodes do not share the store";
+    let job = task.id.as_deref().unwrap_or_default();
+    let (state, reason) = match (row.and_then(Row::cause), said) {
+        (Some(Cause::NodeFailure | Cause::Preempted), _) => return,
+        (Some(cause @ Cause::Cancelled), _) => {
+            (State::Cancelled, describe(&Outcome::bare(Verdict::Slurm(cause))))
+        }
+        _ if status.latest >= task.first => return,
+        // A task that is cancelled while it waits in its array leaves no trace.
+        (_, None) if row.is_none() => (
+            State::Cancelled,
+            format!("job {job} is gone: it was cancelled in Slurm, or {UNSHARED}"),
+        ),
+        (_, said) => {
+            let said = said.unwrap_or(format!("it wrote nothing, so perhaps {UNSHARED}"));
+            (State::Failed, format!("job {job} ended before the run began: {said}"))
+        }
+    };
+    (status.state, status.reason) = (state, Some(reason));
+}
+
+/// The outcome of the run's open attempt, if it has ended.
+fn end(layout: &Layout, stored: &StoredRun, word: Option<Word>) -> Result<Option<Outcome>> {
+    let (number, status) = (stored.status.latest, &stored.status);
+    let folder = layout.attempt(stored.run.id, number);
+    let Some(job) = status.placement.as_ref().and_then(|placement| placement.job.as_ref()) else {
+        // A database that was rebuilt has found an attempt that began without Slurm.
+        return Ok(if let Fate::Ended(outcome) = Fate::of(&folder)? {
+            Some(outcome)
+        } else {
+            None
+        });
+    };
+    let (None, Some(word)) = (folder.outcome()?, word) else { return Ok(folder.outcome()?) };
+    let row = word.listing.task(&job.id, &job.token);
+    let otherwise = match row {
+        Some(row) if row.is_waiting() && word.is_of_this_attempt => Some(Cause::NodeFailure),
+        Some(row) if !row.has_ended() => return Ok(None),
+        _ => row.and_then(Row::cause),
+    };
+    let said = output::cause(&layout.submission(&job.token).output(job.index), number);
+    close(&folder, said.or(otherwise)).map(Some)
+}
+
+/// Writes the outcome of an attempt whose supervisor is gone, unless that has. The job and the
+/// database then agree on it.
+pub fn close(folder: &AttemptFolder, cause: Option<Cause>) -> Result<Outcome> {
+    let outcome = Outcome::bare(cause.map_or(Verdict::Lost, Verdict::Slurm));
+    if folder.close(&outcome)? {
+        // A node that is only cut off from its controller may still see the file system.
+        folder.request_stop(Stop::Now)?;
+        Fate::kill_survivors(folder)?;
+    }
+    Ok(folder.outcome()?.unwrap_or(outcome))
+}

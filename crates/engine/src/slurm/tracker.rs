@@ -1,0 +1,211 @@
+//! Bringing the database up to date with the runs that Slurm has.
+
+use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use stoker_store::{RunKey, State, Status, Store, StoredRun, Submission, Transaction};
+
+use super::commands::{self, Site};
+use super::listing::Listing;
+use super::step::{self, Step, Word};
+use crate::Result;
+use crate::settle::{Circumstances, settle};
+
+const SHORTEST_LOOK: Duration = Duration::from_millis(250);
+/// Looking at the folders may take this part of the time.
+const LOOK_PARTS: u32 = 50;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// Well below the five minutes for which Slurm usually remembers a job.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// One query serves all runs, and is made ever more rarely. It runs on another thread, so that a
+/// controller that is down holds nothing up.
+pub struct Tracker {
+    next_look: Instant,
+    next_query: Instant,
+    pause: Duration,
+    query: Option<Query>,
+    trouble: Option<String>,
+}
+
+/// How things stood before a query. The answer may be older than anything since.
+struct Question {
+    /// The submissions for which sbatch had ended.
+    tokens: HashSet<String>,
+    attempts: HashSet<(RunKey, u32)>,
+}
+
+struct Reply {
+    listing: Listing,
+    /// Asked for only if a job is missing, which on another cluster means nothing.
+    cluster: Option<String>,
+}
+
+impl Default for Tracker {
+    fn default() -> Self {
+        let now = Instant::now();
+        Self { next_look: now, next_query: now, pause: FIRST_PAUSE, query: None, trouble: None }
+    }
+}
+
+impl Tracker {
+    /// Slurm's words, if the last query failed.
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.as_deref()
+    }
+
+    /// Makes the next query soon, for there is something new to ask about.
+    pub fn hurry(&mut self) {
+        self.pause = FIRST_PAUSE;
+        self.next_query = self.next_query.min(Instant::now() + FIRST_PAUSE);
+    }
+
+    /// Does what is due, and waits at most `patience` for Slurm.
+    pub fn step(&mut self, store: &Store, patience: Duration) -> Result<()> {
+        let began = Instant::now();
+        if began < self.next_look || store.is_read_only() {
+            return Ok(());
+        }
+        let open = follow(store, None)?;
+        self.next_look = began + SHORTEST_LOOK.max(began.elapsed() * LOOK_PARTS).min(LONGEST_PAUSE);
+        if open.is_empty() {
+            (self.query, self.trouble) = (None, None);
+        } else if self.query.is_none() && began >= self.next_query {
+            self.query = ask(store, &open)?;
+        }
+        let Some((question, answers)) = self.query.take() else { return Ok(()) };
+        match answers.recv_timeout(patience) {
+            Err(RecvTimeoutError::Timeout) => {
+                self.query = Some((question, answers));
+                return Ok(());
+            }
+            Ok(Ok(reply)) => {
+                self.trouble = None;
+                follow(store, Some((&question, &reply)))?;
+            }
+            Ok(Err(words)) => self.trouble = Some(words),
+            Err(RecvTimeoutError::Disconnected) => {}
+        }
+        self.next_query = Instant::now() + self.pause;
+        self.pause = (self.pause * 3 / 2).min(LONGEST_PAUSE);
+        Ok(())
+    }
+}
+
+type Query = (Question, Receiver<Result<Reply, String>>);
+
+fn ask(store: &Store, open: &[Submission]) -> Result<Option<Query>> {
+    let is_being_made = |submission: &Submission| {
+        let script = File::open(store.layout().submission(&submission.token).script());
+        script.is_ok_and(|script| matches!(script.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    };
+    let uid = rustix::process::getuid().as_raw();
+    let own =
+        open.iter().filter(|own| own.uid == uid && (own.job.is_some() || !is_being_made(own)));
+    let tokens: HashSet<String> = own.map(|submission| submission.token.clone()).collect();
+    if tokens.is_empty() {
+        return Ok(None);
+    }
+    let attempts = store.open_attempts()?.into_iter().map(|attempt| (attempt.run, attempt.number));
+    let question = Question { tokens: tokens.clone(), attempts: attempts.collect() };
+    let read = move || {
+        let listing = Listing::read()?;
+        let lacks_one = tokens.iter().any(|token| listing.job_with(token).is_none());
+        let cluster = lacks_one.then(Site::read).transpose()?.map(|site| site.cluster);
+        Ok(Reply { listing, cluster })
+    };
+    let (sender, answers) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(read()).is_ok())?;
+    Ok(Some((question, answers)))
+}
+
+/// Records all there is to record, and returns the submissions that still have runs.
+fn follow(store: &Store, answer: Option<(&Question, &Reply)>) -> Result<Vec<Submission>> {
+    let (mut open, mut unwanted) = (Vec::new(), Vec::new());
+    for mut submission in store.submissions()? {
+        let answer = answer.filter(|(question, reply)| {
+            question.tokens.contains(&submission.token)
+                && reply.cluster.as_ref().is_none_or(|cluster| *cluster == submission.cluster)
+        });
+        let found = answer.and_then(|(_, reply)| reply.listing.job_with(&submission.token));
+        if let Some(job) = found.filter(|_| submission.job.is_none()) {
+            store.write(|store| store.accept_submission(&mut submission, job))?;
+        }
+        let (mut keys, mut has_runs) = (submission.runs.clone(), false);
+        // In rounds of one step a run, since a commit is dear on a network file system.
+        while !keys.is_empty() {
+            let mut steps = Vec::new();
+            for stored in store.runs_with_keys(&keys)? {
+                let task = stored.status.task.as_ref();
+                let Some(task) = task.filter(|task| task.token == submission.token) else {
+                    continue;
+                };
+                let word = answer.map(|(question, reply)| Word {
+                    listing: &reply.listing,
+                    is_of_this_attempt: question
+                        .attempts
+                        .contains(&(stored.key, stored.status.latest)),
+                });
+                match step::next(store, &stored, task, word)? {
+                    Some(step) => {
+                        let is_unwanted =
+                            matches!(stored.status.state, State::Cancelled | State::Skipped);
+                        let is_released = matches!(step, Step::Change(_));
+                        unwanted.extend(task.id.clone().filter(|_| is_unwanted && is_released));
+                        steps.push((stored, step));
+                    }
+                    None => has_runs = true,
+                }
+            }
+            keys = steps.iter().map(|(stored, _)| stored.key).collect();
+            if !steps.is_empty() {
+                let record = |store: &Transaction| {
+                    steps
+                        .into_iter()
+                        .try_for_each(|(stored, step)| record(store, &submission, &stored, step))
+                };
+                store.write(record)?;
+            }
+        }
+        if has_runs {
+            open.push(submission);
+        } else {
+            store.write(|store| store.close_submission(&submission))?;
+        }
+    }
+    commands::scancel(&unwanted);
+    Ok(open)
+}
+
+fn record(
+    store: &Transaction,
+    submission: &Submission,
+    stored: &StoredRun,
+    step: Step,
+) -> Result<()> {
+    let StoredRun { key, run, status } = stored;
+    // Somebody else has got here first, and the next round starts from that.
+    if store.status(*key)?.as_ref() != Some(status) {
+        return Ok(());
+    }
+    match step {
+        Step::Begin(started) => {
+            let (placement, code) = started.in_job.unwrap_or_default();
+            let mut begun =
+                Status { cancelling: status.state == State::Cancelled, ..status.clone() };
+            begun.begin(placement, &code, started.began_ms);
+            store.add_attempt(*key, submission.launch, &begun, &code)?;
+        }
+        Step::End(outcome) => {
+            let folder = store.layout().attempt(run.id, status.latest);
+            store.end_attempt(*key, status.latest, &outcome, |status| {
+                settle(status, &run.recipe, &outcome, Circumstances::in_job(&folder, &outcome));
+                status.task.iter_mut().for_each(|task| task.wait = None);
+            })?;
+        }
+        Step::Change(changed) => store.set_status(*key, &changed)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Runs that have been handed to Slurm. Stored as JSON: new fields need a default.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::database::{Store, Transaction, json};
+use crate::launch::LaunchKey;
+use crate::runs::RunKey;
+
+/// One job array, or one plain job for a single run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    /// Names its folder, and is in the job's comment.
+    pub token: String,
+    pub launch: LaunchKey,
+    /// Only this user on this cluster is sure to see the job.
+    pub uid: u32,
+    pub cluster: String,
+    /// By their index in the array.
+    pub runs: Vec<RunKey>,
+    /// Slurm's number, once its answer is recorded.
+    pub job: Option<u64>,
+}
+
+impl Submission {
+    /// Slurm's name for a task, like `12_3`.
+    pub fn task_id(&self, index: u32) -> Option<String> {
+        self.job
+            .map(|job| if self.runs.len() > 1 { format!("{job}_{index}") } else { job.to_string() })
+    }
+}
+
+/// A run's place in a submission. While it has one, only that job may begin its attempts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub token: String,
+    pub index: u32,
+    /// The number of the first attempt that is the job's to make.
+    pub first: u32,
+    /// The id of the task that it depends on.
+    pub after: Option<String>,
+    /// See [`Submission::task_id`].
+    pub id: Option<String>,
+    /// Slurm's last reason for not starting it.
+    pub wait: Option<String>,
+}
+
+/// What a submission and its jobs share. A job never opens the database.
+#[derive(Clone, Debug)]
+pub struct SubmissionFolder(pub PathBuf);
+
+impl SubmissionFolder {
+    pub fn store_root(&self) -> &Path {
+        self.0.ancestors().nth(2).unwrap_or(&self.0)
+    }
+
+    pub fn script(&self) -> PathBuf {
+        self.0.join("job.sh")
+    }
+
+    /// What a task is to run. Without this file it runs nothing.
+    pub fn order(&self, index: u32) -> PathBuf {
+        self.0.join(format!("task-{index}.json"))
+    }
+
+    /// What Slurm and the `setup` lines write.
+    pub fn output(&self, index: impl std::fmt::Display) -> PathBuf {
+        self.0.join(format!("task-{index}.out"))
+    }
+}
+
+impl Store {
+    /// Oldest first, so parents come before their children.
+    pub fn submissions(&self) -> Result<Vec<Submission>> {
+        self.query("SELECT body FROM submissions ORDER BY key", [], |row| json(row, 0))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn open_submission(&self, submission: &Submission) -> Result<()> {
+        let columns = [&submission.token, &serde_json::to_string(submission)?];
+        self.execute("INSERT INTO submissions (token, body) VALUES (?, ?)", columns).map(drop)
+    }
+
+    /// Records Slurm's number, in the submission and in its runs.
+    pub fn accept_submission(&self, submission: &mut Submission, job: u64) -> Result<()> {
+        submission.job = Some(job);
+        let columns = [&serde_json::to_string(submission)?, &submission.token];
+        self.execute("UPDATE submissions SET body = ? WHERE token = ?", columns)?;
+        self.change_tasks(submission, |task| {
+            Some(Task { id: submission.task_id(task.index), ..task })
+        })
+    }
+
+    /// Forgets a submission, and takes back the runs that it still has.
+    pub fn close_submission(&self, submission: &Submission) -> Result<()> {
+        self.execute("DELETE FROM submissions WHERE token = ?", [&submission.token])?;
+        self.change_tasks(submission, |_| None)
+    }
+
+    fn change_tasks(
+        &self,
+        submission: &Submission,
+        change: impl Fn(Task) -> Option<Task>,
+    ) -> Result<()> {
+        for &key in &submission.runs {
+            if let Some(mut status) = self.status(key)?
+                && let Some(task) = status.task.take_if(|task| task.token == submission.token)
+            {
+                status.task = change(task);
+                self.set_status(key, &status)?;
+            }
+        }
+        Ok(())
+    }
+}
