@@ -21,6 +21,11 @@ def build() -> Path:
     return REPOSITORY / "target/release/stoker"
 
 
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
 def compare(
     title: str, ways: Mapping[str, Callable[[], object]], rounds: int, items: int = 1
 ) -> None:

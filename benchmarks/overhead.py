@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import build, scratch
+from harness import build, cpu_seconds, scratch
 
 RUNS, SLOTS, ROUNDS, WATCH_SECONDS = 2000, 2, 7, 30
 
@@ -35,11 +35,6 @@ def throughput(stoker: Path) -> None:
     for name, median in medians.items():
         spread = f"{min(seconds[name]):.2f} to {max(seconds[name]):.2f}"
         print(f"  {name:13} {median:.2f} s ({spread})  {median / medians['xargs']:.2f}x")
-
-
-def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
 def private_mib(pid: int) -> float:

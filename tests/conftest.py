@@ -33,6 +33,12 @@ os.execvp(sys.argv[1], sys.argv[1:])
 """
 
 
+def skip(reason):
+    """For a test that cannot run here. In CI it must."""
+    assert "CI" not in os.environ, reason
+    pytest.skip(reason)
+
+
 @pytest.fixture(autouse=True)
 def clean(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(OUTER)]:
@@ -64,8 +70,7 @@ class Shell:
     def on_loopback(self, *words):
         unshare = ["unshare", "--user", "--map-root-user", "--net"]
         if subprocess.run([*unshare, "true"], capture_output=True).returncode:
-            assert "CI" not in os.environ, "CI must be able to make a network namespace"
-            pytest.skip("this machine allows no network namespace")
+            skip("this machine allows no network namespace")
         return self.run(*unshare, sys.executable, "-c", ISOLATED, *words)
 
     def start(self, *words):

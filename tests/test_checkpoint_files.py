@@ -150,6 +150,14 @@ def test_shards(shell, save, load):
     assert "in/model-1.data" in checkpoint(shell, "ls", "in", code=2).stderr
 
 
+def test_a_folder_gives_a_folder(shell):
+    os.mkdir("in")
+    save_file({"module.w": torch.ones(1)}, "in/model.safetensors")
+    for source, output in [("in", "out"), ("in/model.safetensors", "v1.0/")]:
+        checkpoint(shell, "strip", source, "-o", output)
+        assert list(load_file(Path(output, "model.safetensors"))) == ["w"]
+
+
 def views(base):
     return OrderedDict(
         whole=base,

@@ -1,7 +1,6 @@
 """Ranks, with real torch and real Paddle."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import numpy
 import pytest
 import stoker
 import torch
-from conftest import REPOSITORY
+from conftest import REPOSITORY, skip
 from stoker.dist import Context
 
 TRAIN = """
@@ -165,8 +164,7 @@ def test_log_takes_tensors_and_what_is_not_finite(monkeypatch):
 def test_an_all_reduce_over_two_slurm_nodes(shell):
     cluster = REPOSITORY / "testing/slurm-cluster"
     if why := subprocess.run([cluster, "check"], capture_output=True, text=True).stderr:
-        assert "CI" not in os.environ, why
-        pytest.skip(why)
+        skip(why)
     shell.write(
         "train.py",
         """

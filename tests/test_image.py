@@ -32,13 +32,14 @@ def levels_apart(path, size, **options):
     return round(float((abs(ours - theirs) * np.reshape(peers.STD, (3, 1, 1))).max()) * 255, 2)
 
 
-def png(width, height, depth, colour, rows):
+def png(width, height, depth, colour, rows, transparent=b""):
     def chunk(kind, body):
         return (
             struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
         )
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0))
+    header += chunk(b"tRNS", transparent) if transparent else b""
     data = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
     return b"\x89PNG\r\n\x1a\n" + header + data + chunk(b"IEND", b"")
 
@@ -85,8 +86,11 @@ def test_every_kind_is_within_a_level(kind, mode, options):
 def test_sixteen_bits(colour, channels):
     deep = np.random.default_rng(0).integers(0, 1 << 16, (30, 40 * channels)).astype(">u2")
     deep[:10] >>= 8
-    Path("deep.png").write_bytes(png(40, 30, 16, colour, [row.tobytes() for row in deep]))
-    assert levels_apart("deep.png", (30, 40)) == 0
+    for transparent in {b"", b"\0\7" * channels * (channels % 2)}:
+        Path("deep.png").write_bytes(
+            png(40, 30, 16, colour, map(np.ndarray.tobytes, deep), transparent)
+        )
+        assert levels_apart("deep.png", (30, 40)) == 0
 
 
 @pytest.mark.parametrize("shape", [(500, 375), (333, 500), (257, 256), (31, 17), (2, 2), (1, 900)])

@@ -110,11 +110,23 @@ def test_the_command_writes_what_nanogpt_reads(shell, gpt2):
     assert np.array_equal(np.memmap("new/train.bin", "<u2", "r"), wanted)
     assert f"{len(wanted):,} tokens of {len(each)} documents" in said
 
-    piped = ["stoker", "tokenize", "-", "--field", "text", "-o", "/dev/stdout"]
+    piped = ["stoker", "tokenize", "-", "--field", "text", "-o", "-"]
     written = subprocess.check_output(piped, input=records.encode())
     assert written == wanted[len(each[0]) :].tobytes()
     assert "both an input" in shell.run("stoker", "tokenize", "a.txt", "-o", "a.txt", code=2).stderr
     assert "`c.txt`" in shell.run("stoker", "tokenize", "a.txt", "c.txt", "-o", "x", code=2).stderr
+
+
+def test_links_are_followed_and_an_open_descriptor_is_added_to(shell):
+    Path("a.txt").write_text("Hello")
+    Path("descriptor").symlink_to("/proc/self/fd/1")
+    Path("dangling").symlink_to("later.bin")
+    shell.run("sh", "-c", "for n in 1 2; do stoker tokenize a.txt -o descriptor; done > all.bin")
+    shell.run("stoker", "tokenize", "a.txt", "-o", "dangling")
+    assert np.fromfile("all.bin", "<u2").tolist() == [15496, text.EOT] * 2
+    assert np.fromfile("later.bin", "<u2").tolist() == [15496, text.EOT]
+    assert Path("descriptor").is_symlink() and Path("dangling").is_symlink()
+    assert "a directory" in shell.run("stoker", "tokenize", "a.txt", "-o", "new/", code=2).stderr
 
 
 def test_a_killed_command_leaves_no_file(shell):

@@ -51,6 +51,10 @@ impl Failure {
         Self { code: 1, ..self }
     }
 
+    pub fn message(self) -> String {
+        self.problem.message
+    }
+
     pub fn report(self) -> ExitCode {
         ui::tell(&ui::error(&self.problem));
         self.code.into()

@@ -6,6 +6,8 @@ mod failure;
 mod interrupt;
 mod launch;
 mod record;
+mod report;
+mod top;
 mod ui;
 
 use std::process::ExitCode;
@@ -50,6 +52,8 @@ enum Command {
     Wait(command::wait::Args),
     Rm(command::rm::Args),
     Results(command::results::Args),
+    Report(command::report::Args),
+    Top(command::top::Args),
     Gpus(command::gpus::Args),
     Exec(command::exec::Args),
     Doctor(command::doctor::Args),
@@ -90,6 +94,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Wait(args) => args.run(),
         Command::Rm(args) => args.run(),
         Command::Results(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Top(args) => args.run(),
         Command::Gpus(args) => args.run(),
         Command::Exec(args) => args.run(),
         Command::Doctor(args) => args.run(),

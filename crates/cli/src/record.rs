@@ -86,20 +86,20 @@ impl<'a> Recorder<'a> {
     }
 
     /// The placeholders' values at the run's newest attempt.
-    pub fn setting(&self, StoredRun { run, status, .. }: &StoredRun) -> Setting<'a> {
+    pub fn setting(layout: &'a Layout, StoredRun { run, status, .. }: &StoredRun) -> Setting<'a> {
         let placement = status.placement.as_ref();
         let gpus =
             placement.map_or(run.recipe.cards(true), |placement| placement.cards.len() as u32);
         Setting {
             port: placement.and_then(|placement| placement.port),
             for_record: true,
-            ..Setting::preview(self.layout.runs_dir(), gpus)
+            ..Setting::preview(layout.runs_dir(), gpus)
         }
     }
 
     pub fn record<'r>(&self, stored: &'r StoredRun) -> Record<'r> {
         let StoredRun { run, status, .. } = stored;
-        let params = run.filled_params(&self.setting(stored));
+        let params = run.filled_params(&Self::setting(self.layout, stored));
         let cards = status.placement.iter().flat_map(|placement| &placement.cards);
         Record {
             id: run.id,
@@ -133,10 +133,14 @@ pub fn job(StoredRun { status, .. }: &StoredRun) -> Option<String> {
 }
 
 /// How long the newest attempt took, or has run so far.
-pub fn time(StoredRun { status, .. }: &StoredRun) -> Option<Duration> {
+pub fn time(stored: &StoredRun) -> Option<Duration> {
+    time_at(stored, now_ms())
+}
+
+pub fn time_at(StoredRun { status, .. }: &StoredRun, now_ms: u64) -> Option<Duration> {
     match status.state {
         State::Running => {
-            status.began_ms.map(|began| Duration::from_millis(now_ms().saturating_sub(began)))
+            status.began_ms.map(|began| Duration::from_millis(now_ms.saturating_sub(began)))
         }
         _ => status.outcome.as_ref().and_then(Outcome::took),
     }

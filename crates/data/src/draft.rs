@@ -1,7 +1,7 @@
 //! An output file that appears whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,8 +11,9 @@ use tempfile::{Builder, TempPath};
 
 use crate::error::{Fault, Result};
 
+/// A file that is being written. Dropped before it is published, it leaves the old one as it was.
 pub struct Draft {
-    pub file: File,
+    pub(crate) file: File,
     target: PathBuf,
     place: Place,
 }
@@ -22,21 +23,27 @@ enum Place {
     Unnamed,
     /// On file systems without unnamed files, such as NFS.
     Named(TempPath),
-    /// A pipe or a device, which must not be replaced.
+    /// A pipe, a device or an open descriptor, which must not be replaced.
     Direct,
 }
 
 impl Draft {
+    /// `-` is standard output.
     pub fn new(target: &Path) -> Result<Self> {
         Self::open(target).map_err(|error| Fault::Write(error).at(target))
     }
 
     fn open(target: &Path) -> io::Result<Self> {
-        if fs::metadata(target).is_ok_and(|found| !found.is_file()) {
-            let file = File::options().write(true).open(target)?;
-            return Ok(Self { file, target: target.into(), place: Place::Direct });
+        if target.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(io::ErrorKind::IsADirectory.into());
         }
-        let target = target.canonicalize().or_else(|_| std::path::absolute(target))?;
+        let target =
+            follow(if target == Path::new("-") { "/proc/self/fd/1".as_ref() } else { target })?;
+        if target.starts_with("/proc") || fs::metadata(&target).is_ok_and(|found| !found.is_file())
+        {
+            let file = File::options().append(true).open(&target)?;
+            return Ok(Self { file, target, place: Place::Direct });
+        }
         let folder = folder_of(&target);
         fs::create_dir_all(folder)?;
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
@@ -51,6 +58,10 @@ impl Draft {
             }
         };
         Ok(Self { file, target, place })
+    }
+
+    pub fn write_all(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(|error| Fault::Write(error).at(&self.target))
     }
 
     pub fn publish(self) -> Result<()> {
@@ -78,6 +89,23 @@ impl Draft {
         };
         Ok(named.persist(&self.target)?)
     }
+}
+
+/// Where links lead, even if nothing is there yet. One in `/proc` stands for an open descriptor, as
+/// behind `/dev/stdout`, and is not followed to the file's name.
+fn follow(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        if let (Ok(folder), Some(name)) = (folder_of(&path).canonicalize(), path.file_name()) {
+            path = folder.join(name);
+        }
+        match fs::read_link(&path) {
+            Ok(next) if !path.starts_with("/proc") => path = folder_of(&path).join(next),
+            _ => return Ok(path),
+        }
+    }
+    Err(rustix::io::Errno::LOOP.into())
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -14,4 +14,5 @@ mod pool;
 mod signature;
 pub mod text;
 
+pub use draft::Draft;
 pub use error::{Error, Fault, Result};

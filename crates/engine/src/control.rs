@@ -82,7 +82,9 @@ pub fn cancel(
             std::thread::sleep(POLL);
         }
     }
-    slurm::see_off(store, runs, stop)?;
+    let graces = in_jobs.iter().map(|own| Ok(store.launch(own.owner)?.options.grace));
+    let grace = graces.collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or_default();
+    slurm::see_off(store, runs, stop, grace)?;
     for attempt in in_jobs {
         let state = store.status(attempt.run)?.map(|status| status.state);
         cancelled.runs += usize::from(state == Some(State::Cancelled));

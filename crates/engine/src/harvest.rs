@@ -47,6 +47,11 @@ pub fn series(layout: &Layout, StoredRun { run, status, .. }: &StoredRun) -> Har
         })
 }
 
+/// A running run's series, from the last `most_bytes` of each file.
+pub fn recent_series(layout: &Layout, stored: &StoredRun, most_bytes: u64) -> Harvest {
+    harvest(&Sources { most_bytes, ..sources(layout, &stored.run, &stored.status) })
+}
+
 /// Fills in the metrics of runs that lack them, and stores those of ended runs.
 pub fn refresh_metrics(store: &Store, runs: &mut [StoredRun]) -> Result<()> {
     let (mut keys, mut news) = (HashMap::new(), Vec::new());
@@ -55,11 +60,7 @@ pub fn refresh_metrics(store: &Store, runs: &mut [StoredRun]) -> Result<()> {
             .entry(Arc::as_ptr(&stored.run.recipe))
             .or_insert_with(|| spec_key(&stored.run.recipe.metrics));
         if stored.status.state == State::Running {
-            let live = Sources {
-                most_bytes: LIVE_BYTES,
-                ..sources(store.layout(), &stored.run, &stored.status)
-            };
-            stored.status.metrics = Some(harvest(&live).summary);
+            stored.status.metrics = Some(recent_series(store.layout(), stored, LIVE_BYTES).summary);
         } else if stored.status.metrics.as_ref().is_none_or(|known| known.spec != *key) {
             stored.status.metrics = Some(series(store.layout(), stored).summary);
             news.push(&*stored);

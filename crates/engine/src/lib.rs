@@ -23,7 +23,7 @@ pub use control::{Cancelled, cancel, remove};
 pub use error::Error;
 pub use event::Event;
 pub use exec::exec;
-pub use harvest::{refresh_metrics, series};
+pub use harvest::{recent_series, refresh_metrics, series};
 pub use launcher::{Ending, Launcher};
 pub use provenance::Provenance;
 pub use recovery::{catch_up, keep_up};

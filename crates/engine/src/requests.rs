@@ -18,6 +18,7 @@ pub fn submit(
     launcher: &Identity,
 ) -> Result<LaunchKey> {
     catch_up(store)?;
+    crate::slurm::withdraw_outdated(store, plan, rerun)?;
     store.write(|store| {
         let launch = store.open_launch(launcher, options)?;
         let keys = store.add(plan, launch, rerun)?;

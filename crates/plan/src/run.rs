@@ -61,7 +61,7 @@ impl Parent {
 }
 
 impl Run {
-    fn ancestors(&self) -> impl Iterator<Item = &Parent> {
+    pub fn ancestors(&self) -> impl Iterator<Item = &Parent> {
         std::iter::successors(self.parent.as_deref(), |parent| parent.parent.as_deref())
     }
 

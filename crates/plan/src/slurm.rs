@@ -102,7 +102,11 @@ fn flag(written: &str, value: Option<&str>) -> Result<Flag, Problem> {
         let message = format!("`{written}` is not a long sbatch flag");
         return Err(Problem::new(message, "write it like `qos: high` or `exclusive: true`"));
     }
-    match RESERVED.iter().find(|(names, _)| names.split(' ').any(|reserved| reserved == name)) {
+    // sbatch takes any unique beginning of a flag for the flag.
+    match RESERVED
+        .iter()
+        .find(|(names, _)| names.split(' ').any(|reserved| reserved.starts_with(&name)))
+    {
         Some((_, hint)) => {
             Err(Problem::new(format!("`--{name}` cannot be among the options"), *hint))
         }

@@ -47,7 +47,7 @@ impl Layout {
         &self.root
     }
 
-    pub(crate) fn database(&self) -> PathBuf {
+    pub fn database(&self) -> PathBuf {
         self.root.join("stoker.db")
     }
 

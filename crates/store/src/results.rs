@@ -8,7 +8,7 @@ use serde::Serialize;
 use stoker_metrics::Number;
 use stoker_plan::{Goal, Key, Params, Run, Value};
 
-use crate::runs::StoredRun;
+use crate::runs::{RunKey, StoredRun};
 use crate::status::State;
 
 /// One experiment's results.
@@ -31,6 +31,7 @@ pub struct Results {
 pub struct Row {
     pub params: Params,
     pub runs: usize,
+    pub members: Vec<RunKey>,
     pub succeeded: usize,
     pub failed: usize,
     /// Its runs did not all have the same code.
@@ -188,6 +189,7 @@ fn row(params: Params, runs: &[&StoredRun]) -> Row {
     Row {
         params,
         runs: runs.len(),
+        members: runs.iter().map(|stored| stored.key).collect(),
         succeeded: in_state(State::Succeeded).count(),
         failed: in_state(State::Failed).count(),
         mixes_versions: versions.len() > 1,

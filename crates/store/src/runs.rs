@@ -26,8 +26,15 @@ const SELECT: &str = "SELECT key, id, experiment, recipe, params, seed, status, 
 impl Store {
     /// Every run, oldest first.
     pub fn runs(&self) -> Result<Vec<StoredRun>> {
+        self.runs_after(0)
+    }
+
+    /// The runs that were added after this one, oldest first.
+    pub fn runs_after(&self, key: RunKey) -> Result<Vec<StoredRun>> {
         let mut recipes = HashMap::new();
-        self.query(&format!("{SELECT} ORDER BY key"), [], |row| self.read_run(row, &mut recipes))
+        self.query(&format!("{SELECT} WHERE key > ? ORDER BY key"), [key], |row| {
+            self.read_run(row, &mut recipes)
+        })
     }
 
     /// These runs, in this order, leaving out any that were removed.

@@ -66,6 +66,11 @@ impl SubmissionFolder {
         self.0.join(format!("task-{index}.json"))
     }
 
+    /// From here on the task runs nothing, even if its run's folders are removed.
+    pub fn revoke(&self, index: u32) {
+        _ = std::fs::remove_file(self.order(index));
+    }
+
     /// What Slurm and the `setup` lines write.
     pub fn output(&self, index: impl std::fmt::Display) -> PathBuf {
         self.0.join(format!("task-{index}.out"))

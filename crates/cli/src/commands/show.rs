@@ -84,7 +84,8 @@ impl Args {
         let Harvest { summary, series } = stoker_engine::series(store.layout(), &stored);
         stored.status.metrics = Some(summary);
         let recorder = Recorder::new(&store, std::slice::from_ref(&stored))?;
-        let Invocation { argv, env, .. } = stored.run.render(&recorder.setting(&stored))?;
+        let Invocation { argv, env, .. } =
+            stored.run.render(&Recorder::setting(store.layout(), &stored))?;
         let attempts = store.attempts(stored.key)?.into_iter();
         let full = Full {
             record: recorder.record(&stored),

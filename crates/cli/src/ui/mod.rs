@@ -18,6 +18,7 @@ use stoker_plan::{Place, Problem};
 use stoker_store::State;
 pub use summary::conclude;
 pub use table::Table;
+pub use tally::Tally;
 
 use crate::failure::{Result, refuse};
 

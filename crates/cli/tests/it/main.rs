@@ -15,3 +15,4 @@ mod stopping;
 mod store;
 mod support;
 mod terminal;
+mod top;

@@ -30,6 +30,7 @@ use crate::error::Result;
 
 /// The tensors of a file, or of the shards that an index names.
 pub struct Checkpoint {
+    is_from_folder: bool,
     index: Option<Index>,
     shards: Vec<Shard>,
     tensors: Vec<Tensor>,
@@ -39,7 +40,8 @@ impl Checkpoint {
     /// Opens a file, an index of shards, or a folder that holds one of these. Only the names and
     /// the shapes are read.
     pub fn open(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { &index::find_in(path)? } else { path };
+        let is_from_folder = path.is_dir();
+        let path = if is_from_folder { &index::find_in(path)? } else { path };
         let index = Index::read(path)?;
         let paths = index.as_ref().map_or_else(|| vec![path.to_owned()], Index::shard_paths);
         let (mut shards, mut tensors) = (Vec::new(), Vec::new());
@@ -52,7 +54,7 @@ impl Checkpoint {
             index.check(&tensors)?;
         }
         tensor::mark_ties(&mut tensors);
-        Ok(Self { index, shards, tensors })
+        Ok(Self { is_from_folder, index, shards, tensors })
     }
 
     /// In the file's order.

@@ -13,13 +13,16 @@ impl Checkpoint {
     /// keys changed. No file appears before all are whole.
     ///
     /// For a sharded checkpoint `output` is a folder, or the `.json` index beside which the shards
-    /// go. A single file keeps its name in a folder that exists.
+    /// go. A single file keeps its name in a folder.
     pub fn strip(&self, prefixes: &Prefixes, output: &Path) -> Result<usize> {
         let named_like = |source: &Path| output.join(source.file_name().unwrap_or_default());
+        let is_folder = output.is_dir()
+            || output.as_os_str().as_encoded_bytes().ends_with(b"/")
+            || self.is_from_folder && output.extension().is_none();
         let main = match &self.index {
             Some(_) if output.extension() == Some("json".as_ref()) => output.to_owned(),
             Some(index) => named_like(&index.path),
-            None if output.is_dir() => named_like(&self.shards[0].path),
+            None if is_folder => named_like(&self.shards[0].path),
             None => output.to_owned(),
         };
         let index = self.index.as_ref().map(|index| index.stripped(prefixes)).transpose()?;
@@ -40,7 +43,7 @@ impl Checkpoint {
         }
         if let Some(json) = index {
             let mut draft = Draft::new(&main)?;
-            draft.file.write_all(&json).map_err(|error| Fault::Write(error).at(&main))?;
+            draft.write_all(&json)?;
             drafts.push(draft);
         }
         drafts.into_iter().try_for_each(Draft::publish)?;

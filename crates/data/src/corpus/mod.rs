@@ -4,7 +4,6 @@
 mod blocks;
 mod record;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use self::blocks::{Block, Blocks, Layout};
@@ -57,8 +56,7 @@ impl Corpus<'_> {
         let (mut draft, mut totals) = (Draft::new(output)?, Totals::default());
         parallel::stream(blocks, threads, worker, |encoded| {
             let (tokens, added): (Vec<u16>, Totals) = encoded?;
-            let written = draft.file.write_all(bytemuck::cast_slice(&tokens));
-            written.map_err(|error| Fault::Write(error).at(output))?;
+            draft.write_all(bytemuck::cast_slice(&tokens))?;
             totals.bytes += added.bytes;
             totals.documents += added.documents;
             totals.tokens += added.tokens;

@@ -122,7 +122,12 @@ fn decode(bytes: &[u8], format: ImageFormat, name: &str) -> Result<Decoded, Faul
     let mut decoder = reader.into_decoder().map_err(damaged)?;
     let (width, height) = decoder.dimensions();
     let header = Header::new(width, height, 0, decoder.orientation().ok())?;
-    let image = to_eight_bits(DynamicImage::from_decoder(decoder).map_err(damaged)?);
+    let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+    // Deep grey stays that to Pillow, although one of its levels is marked as transparent.
+    if format == ImageFormat::Png && bytes.get(24..26) == Some(&[16, 0]) {
+        image = image.into_luma16().into();
+    }
+    let image = to_eight_bits(image);
     Ok(Decoded(
         Header { channels: image.color().channel_count().into(), ..header },
         image.into_bytes(),

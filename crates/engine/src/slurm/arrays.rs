@@ -72,7 +72,7 @@ pub fn preview<'a>(
     site: &Site,
 ) -> Result<Vec<(String, Vec<&'a Run>)>> {
     const PLACEHOLDER: &str = "TOKEN";
-    let (program, folder) = (std::env::current_exe()?, layout.submission(PLACEHOLDER));
+    let (program, folder) = (super::program()?, layout.submission(PLACEHOLDER));
     let after = |run: &Run| run.parent.as_ref().map(|parent| format!("JOB_OF_{}", parent.id));
     let mut scripts = Vec::new();
     for group in group(runs.iter().map(|run| (run, after(run))), options, layout) {

@@ -1,7 +1,9 @@
 //! Taking runs back from Slurm.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use stoker_plan::{Plan, Recipe, Run};
 use stoker_store::{Cause, RunKey, State, Status, Stop, Store, StoredRun};
 
 use super::tracker::Tracker;
@@ -9,13 +11,20 @@ use super::{commands, step};
 use crate::Result;
 
 const POLL: Duration = Duration::from_millis(50);
+/// Enough for a job to see a request, and to tell of its end.
+const NOTICE: Duration = Duration::from_secs(5);
 /// How long `--force` waits for a job to tell of its own end.
 const FORCED_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Waits until Slurm has none of these runs, which have been cancelled in the store and in their
-/// attempts' folders.
-pub fn see_off(store: &Store, keys: &[RunKey], stop: Stop) -> Result<()> {
+/// attempts' folders. `grace` is the longest that any of them was launched with.
+pub fn see_off(store: &Store, keys: &[RunKey], stop: Stop, grace: Duration) -> Result<()> {
     let (began, mut tracker, mut keys) = (Instant::now(), Tracker::default(), keys.to_vec());
+    // A job that is suspended cannot see the request, so in the end Slurm is asked too.
+    let mut ask_slurm_after = Some(match stop {
+        Stop::Gently(own) => own.unwrap_or(grace) + NOTICE,
+        Stop::Now => Duration::ZERO,
+    });
     loop {
         tracker.step(store, Duration::ZERO)?;
         let mut runs = store.runs_with_keys(&keys)?;
@@ -24,6 +33,11 @@ pub fn see_off(store: &Store, keys: &[RunKey], stop: Stop) -> Result<()> {
         });
         if runs.is_empty() {
             return Ok(());
+        }
+        if ask_slurm_after.take_if(|after| began.elapsed() >= *after).is_some() {
+            commands::scancel(&Vec::from_iter(
+                runs.iter().filter_map(|own| own.status.task.clone()?.id),
+            ));
         }
         if stop == Stop::Now && began.elapsed() > FORCED_PATIENCE {
             for StoredRun { run, status, .. } in runs.iter().filter(|own| own.status.cancelling) {
@@ -47,6 +61,7 @@ pub fn withdraw(store: &Store, keys: &[RunKey]) -> Result<()> {
                 && store.layout().attempt(run.id, status.next()).void()?
             {
                 store.set_status(key, &Status { voided: status.next(), ..status })?;
+                store.layout().submission(&task.token).revoke(task.index);
                 withdrawn.extend(task.id);
             }
         }
@@ -54,4 +69,24 @@ pub fn withdraw(store: &Store, keys: &[RunKey]) -> Result<()> {
     })?;
     commands::scancel(&withdrawn);
     Ok(())
+}
+
+/// Takes back the waiting runs whose jobs would not do what `plan` now asks: their keys have been
+/// edited, or `rerun` replaces their folder or an ancestor's.
+pub fn withdraw_outdated(store: &Store, plan: &Plan, rerun: bool) -> Result<()> {
+    let handed: Vec<RunKey> = store.submissions()?.into_iter().flat_map(|own| own.runs).collect();
+    if handed.is_empty() {
+        return Ok(());
+    }
+    let planned: HashMap<_, _> = plan.runs.iter().map(|run| (run.id, run)).collect();
+    // Metrics can be read again afterwards, which is no reason to lose a place in the queue.
+    let is_edited = |old: &Run, new: &Run| {
+        *old.recipe != Recipe { metrics: old.recipe.metrics.clone(), ..Recipe::clone(&new.recipe) }
+    };
+    let is_outdated = |StoredRun { run, status, .. }: &StoredRun| {
+        planned.get(&run.id).is_some_and(|new| is_edited(run, new) || rerun && status.attempts > 0)
+            || rerun && run.ancestors().any(|ancestor| planned.contains_key(&ancestor.id))
+    };
+    let outdated = store.runs_with_keys(&handed)?.into_iter().filter(is_outdated);
+    withdraw(store, &Vec::from_iter(outdated.map(|stored| stored.key)))
 }

@@ -147,8 +147,7 @@ impl Feeder {
         };
         let folder = store.layout().submission(&submission.token);
         let script = group.script(array, &self.options, &submission.token);
-        let (flags, text) =
-            (script.flags(&folder), script.render(&std::env::current_exe()?, &folder));
+        let (flags, text) = (script.flags(&folder), script.render(&super::program()?, &folder));
         let discard = || _ = fs::remove_dir_all(&folder.0);
         let locked = self.write(store, &folder, &text, runs).inspect_err(|_| discard())?;
         let handed = store.write(|store| -> Result<bool> {

@@ -58,7 +58,10 @@ pub fn job(folder: PathBuf) -> Result<bool> {
     }
     let state = task.replay()?.map(|status| status.state);
     // In a new allocation, with the whole of its time. If Slurm is ending the job, Slurm decides.
-    if state == Some(State::Queued) && !post.is_dismissed {
+    if state == Some(State::Queued)
+        && !post.is_dismissed
+        && task.folder.order(task.job.index).exists()
+    {
         commands::call("scontrol", ["requeue", &task.job.id], PATIENCE).map_err(|words| {
             Problem::new(
                 format!("cannot requeue the job: {words}"),
@@ -243,6 +246,6 @@ fn srun(nodes: usize) -> Result<Vec<String>> {
     words.extend(
         ["--kill-on-bad-exit=1", "--wait=0", "--export=ALL", "--input=all"].map(Into::into),
     );
-    words.extend([std::env::current_exe()?.to_string_lossy().into(), NODE.into()]);
+    words.extend([super::program()?.to_string_lossy().into(), NODE.into()]);
     Ok(words)
 }

@@ -17,7 +17,16 @@ mod tracker;
 
 pub use self::arrays::preview;
 pub use self::commands::Site;
-pub(crate) use self::control::{see_off, withdraw};
+pub(crate) use self::control::{see_off, withdraw, withdraw_outdated};
 pub use self::feeder::{Fed, Feeder};
 pub use self::job::{JOB, NODE, job, node};
 pub use self::tracker::Tracker;
+
+/// This program's path, also after an upgrade has replaced the file there.
+fn program() -> std::io::Result<std::path::PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path
+        .to_str()
+        .and_then(|text| text.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), Into::into))
+}

@@ -46,7 +46,7 @@ pub fn next(
         (layout.attempt(run.id, status.next()), layout.submission(&task.token));
     if is_over && task.id.is_none() {
         // Should the request reach Slurm after all, its job finds nothing to do.
-        _ = std::fs::remove_file(submission.order(task.index));
+        submission.revoke(task.index);
     } else if is_over || status.state.has_ended() {
         folder.void()?;
     }

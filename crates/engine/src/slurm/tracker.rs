@@ -205,7 +205,12 @@ fn record(
                 status.task.iter_mut().for_each(|task| task.wait = None);
             })?;
         }
-        Step::Change(changed) => store.set_status(*key, &changed)?,
+        Step::Change(changed) => {
+            if let Some(task) = status.task.as_ref().filter(|_| changed.task.is_none()) {
+                store.layout().submission(&task.token).revoke(task.index);
+            }
+            store.set_status(*key, &changed)?;
+        }
     }
     Ok(())
 }

@@ -4,6 +4,8 @@ mod csv;
 mod figures;
 mod markup;
 
+use std::fmt;
+
 use stoker_plan::Problem;
 use stoker_store::{Results, Row};
 
@@ -21,15 +23,24 @@ pub enum Format {
 const MIXED: &str = "mixed code";
 
 /// One experiment's table, before it is escaped for its medium.
-struct Sheet {
-    title: String,
-    header: Vec<String>,
-    rows: Vec<Vec<Cell>>,
+pub struct Sheet {
+    pub title: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
 }
 
-enum Cell {
+pub enum Cell {
     Text(String),
     Figure(Figure),
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Figure(figure) => figure.fmt(f),
+        }
+    }
 }
 
 pub fn render(all: &[Results], format: Format) -> String {
@@ -56,7 +67,7 @@ pub fn warn(all: &[Results]) {
     }
 }
 
-fn sheet(results: &Results) -> Sheet {
+pub fn sheet(results: &Results) -> Sheet {
     let has_remarks = results.rows.iter().any(|row| !remarks(row).is_empty());
     let names = results.keys.iter().map(ToString::to_string).chain(results.metrics.iter().cloned());
     let scales: Vec<_> = results
@@ -112,10 +123,7 @@ fn remarks(row: &Row) -> String {
 fn terminal(sheet: &Sheet) -> String {
     let mut table = Table::new(&sheet.header);
     for row in &sheet.rows {
-        table.push(row.iter().map(|cell| match cell {
-            Cell::Text(text) => text.into(),
-            Cell::Figure(figure) => figure.to_string().into(),
-        }));
+        table.push(row.iter().map(|cell| cell.to_string().into()));
     }
     // Cut lines would hide the failures, which stand last.
     format!("{}\n{}", console::style(clean(&sheet.title)).bold(), table.render_within(None))

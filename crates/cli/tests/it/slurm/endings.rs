@@ -47,7 +47,7 @@ fn cancel_stops_running_and_pending_tasks_and_the_runs_can_be_had_again() {
 }
 
 #[test]
-fn a_task_cancelled_while_the_controller_is_down_never_runs() {
+fn a_task_cancelled_and_removed_while_the_controller_is_down_never_runs() {
     let Some(cluster) =
         submit("MessageTimeout=2", "gpus: 2\ngrid: {i: [1, 2, 3]}", "running running queued")
     else {
@@ -55,11 +55,21 @@ fn a_task_cancelled_while_the_controller_is_down_never_runs() {
     };
     cluster.controller("pause");
     cluster.stoker("cancel --where i=3").exits(0);
+    cluster.stoker("rm --where i=3 --yes").exits(0);
     cluster.controller("resume");
     cluster.write("go", "");
     cluster.wait_for_tasks("COMPLETED COMPLETED FAILED");
-    assert_eq!(cluster.column("state"), "succeeded succeeded cancelled");
+    assert_eq!(cluster.column("state"), "succeeded succeeded");
     assert_eq!(cluster.read("started-3"), "");
+}
+
+#[test]
+fn cancel_reaches_a_job_that_is_suspended() {
+    let Some(cluster) = submit("", "params: {i: 1}", "running") else { return };
+    cluster.shell("scontrol suspend 1");
+    let supervisor = cluster.supervisors()[0];
+    wait_until("it has stopped", || stoker_gpu::process::stat(supervisor).unwrap().is_stopped);
+    cluster.stoker("cancel --all --grace 0").exits(0).says("cancelled 1 run");
 }
 
 #[test]

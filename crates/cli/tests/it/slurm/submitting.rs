@@ -34,6 +34,7 @@ fn plan_prints_the_scripts() {
         ("slurm: {qos: high}", "goes under `options`"),
         ("slurm: {account: \"a\\ntouch x\"}", "must be one line"),
         ("slurm: {options: {array: 1-9}}", "stoker makes the arrays"),
+        ("slurm: {options: {cluster: other}}", "`--cluster` cannot be"),
         ("slurm: {options: [-p gpu]}", "not a long sbatch flag"),
         ("ranks: 3\nnodes: 2", "multiples of `nodes`"),
     ] {
@@ -223,6 +224,33 @@ fn this_machine_waits_for_a_run_that_slurm_has() {
     cluster.shell("scontrol release 1");
     local.wait().exits(0);
     assert_eq!((cluster.read("done"), cluster.column("job")), ("1\n".into(), "1".into()));
+}
+
+#[test]
+fn a_waiting_task_follows_an_edit_a_rerun_of_its_parent_and_an_upgrade() {
+    let Some(mut cluster) = Cluster::start("MessageTimeout=2") else { return };
+    cluster.publish_program();
+    let sweep = |options: &str| {
+        format!(
+            "shell: true\ngpus: 0\nexperiments:\n- {{name: train, command: 'date +%N > {{run_dir}}/model'}}\n\
+             - {{name: test, after: train, command: 'cp {{parent_dir}}/model seen', slurm: {{options: [{options}]}}}}"
+        )
+    };
+    let first = cluster.launch(&sweep("--hold"), "--on slurm");
+    cluster.wait_for_states("succeeded queued");
+    first.kill();
+    let second = cluster.launch(&sweep("--hold"), "--on slurm --rerun");
+    wait_until("both have new jobs", || cluster.column("job") == "3 4");
+    cluster.wait_for_states("succeeded queued");
+    second.kill();
+
+    cluster.controller("pause");
+    let third = cluster.launch(&sweep(""), "--on slurm");
+    third.wait_to_say("waits for Slurm to answer");
+    cluster.shell("cp $STOKER $STOKER.new; mv $STOKER.new $STOKER");
+    cluster.controller("resume");
+    third.wait().exits(0);
+    assert_eq!(cluster.read("seen"), cluster.shell("cat .stoker/runs/*/model"));
 }
 
 #[test]

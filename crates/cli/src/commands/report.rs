@@ -1,0 +1,47 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use indicatif::HumanBytes;
+use stoker_data::Draft;
+
+use crate::args::{SelectArgs, open_store};
+use crate::failure::{Result, refuse};
+use crate::{report, ui};
+
+const EXAMPLES: &str = "\
+The page holds parameters, commands and the last lines of failed runs: read it before you mail it.
+
+Examples:
+  stoker report
+  stoker report lr-search -o lr-search.html";
+
+/// Write the results, curves and timeline as one HTML file that opens offline
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    select: SelectArgs,
+    /// The file to write; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let store = open_store()?;
+        let mut runs = self.select.all(&store)?;
+        if runs.is_empty() {
+            return refuse(
+                "there are no runs to report on",
+                "`stoker ls` lists the runs of the nearest store",
+            );
+        }
+        stoker_engine::refresh_metrics(&store, &mut runs)?;
+        let (page, path) = (report::page(&store, &runs)?, self.output.display());
+        let mut draft = Draft::new(&self.output)?;
+        draft.write_all(page.as_bytes())?;
+        draft.publish()?;
+        ui::tell(&ui::clean(&format!("wrote {path} ({})", HumanBytes(page.len() as u64))));
+        Ok(ExitCode::SUCCESS)
+    }
+}

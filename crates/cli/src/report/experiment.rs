@@ -1,0 +1,188 @@
+//! One experiment's part of the report: its table, its curves, and the code that made them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use stoker_plan::Value;
+use stoker_store::{Results, State, StoredRun};
+
+use super::axis::Scale;
+use super::curve::Curve;
+use super::{Sources, text};
+use crate::record::Recorder;
+use crate::ui::{self, results};
+
+/// Of all curves together. A point takes up to 35 bytes.
+const ALL_POINTS: usize = 90_000;
+const POINTS: std::ops::RangeInclusive<usize> = 40..=1000;
+const ALL_ROWS: usize = 5000;
+const MOST_METRICS: usize = 40;
+const MOST_CURVES: usize = 12;
+const MOST_COMMANDS: usize = 3;
+
+/// What each experiment may take, so that the file stays small enough to mail.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    rows: usize,
+    /// The part of its rows, the best first, that get curves.
+    curved: f64,
+    points: usize,
+}
+
+impl Allowance {
+    pub fn among(all: &[Results]) -> Self {
+        let rows = (ALL_ROWS / all.len().max(1)).max(20);
+        let curves =
+            all.iter().map(|own| own.rows.len().min(rows) * own.metrics.len().min(MOST_CURVES));
+        let curves = curves.sum::<usize>().max(1);
+        let points = (ALL_POINTS / curves).clamp(*POINTS.start(), *POINTS.end());
+        Self { rows, curved: ALL_POINTS as f64 / (points * curves) as f64, points }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Experiment {
+    name: String,
+    /// Whether more of the first metric is better. None without a goal.
+    maximise: Option<bool>,
+    /// The columns are the keys, the metrics, and then the count and any remarks.
+    header: Vec<String>,
+    scales: Vec<Scale>,
+    metrics: usize,
+    /// The best first.
+    rows: Vec<Row>,
+    fixed: Vec<String>,
+    notes: Vec<String>,
+    commands: Vec<String>,
+    /// Each version of the code, with its count of runs.
+    commits: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    cells: Vec<String>,
+    /// Of the keys and the metrics, where they are numbers.
+    numbers: Vec<Option<f64>>,
+    deviations: Vec<Option<f64>>,
+    /// By the metric's position.
+    curves: BTreeMap<usize, Curve>,
+}
+
+impl Experiment {
+    pub(super) fn of(mut results: Results, sources: &Sources, allowance: Allowance) -> Self {
+        let members = results.rows.iter().flat_map(|row| &row.members);
+        let runs: Vec<&StoredRun> = members.map(|key| sources.runs[key]).collect();
+        let mut notes: Vec<_> = results
+            .notes
+            .iter()
+            .map(|(note, runs)| format!("In {}, {note}.", ui::count(*runs, "run")))
+            .collect();
+        let mut cut = |what: &str, all: usize, kept: usize| {
+            notes.extend((all > kept).then(|| {
+                format!(
+                    "This page has {} of {all}; `stoker results` and `stoker show` have all.",
+                    what.replace('N', &kept.to_string())
+                )
+            }));
+            all.min(kept)
+        };
+        results.rows.truncate(cut("the best N rows", results.rows.len(), allowance.rows));
+        results.metrics.truncate(cut("the first N metrics", results.metrics.len(), MOST_METRICS));
+        let plotted = cut("curves for the first N metrics", results.metrics.len(), MOST_CURVES);
+        let curved = cut(
+            "curves for the best N rows",
+            results.rows.len(),
+            (results.rows.len() as f64 * allowance.curved).ceil() as usize,
+        );
+
+        let sheet = results::sheet(&results);
+        let rows =
+            results.rows.iter().zip(&sheet.rows).enumerate().map(|(position, (row, cells))| {
+                let keys =
+                    results.keys.iter().map(|key| row.params.get(key).and_then(Value::as_f64));
+                let statistics = results.metrics.iter().map(|name| row.metrics.get(name));
+                let names = &results.metrics[..if position < curved { plotted } else { 0 }];
+                Row {
+                    cells: cells.iter().map(|cell| text(&cell.to_string())).collect(),
+                    numbers: keys.chain(statistics.clone().map(|own| Some(own?.mean.0))).collect(),
+                    deviations: statistics.map(|own| Some(super::rounded(own?.std?.0))).collect(),
+                    curves: curves(row, names, sources, allowance.points),
+                }
+            });
+        let rows: Vec<Row> = rows.collect();
+        let goal =
+            results.goal.as_ref().filter(|goal| results.metrics.first() == Some(&goal.metric));
+        Self {
+            name: text(&results.experiment),
+            maximise: goal.map(|goal| goal.maximise),
+            header: sheet.header.iter().map(|title| text(title)).collect(),
+            scales: (0..results.keys.len())
+                .map(|at| Scale::of(rows.iter().map(|row| row.numbers[at])))
+                .collect(),
+            metrics: results.metrics.len(),
+            rows,
+            fixed: results
+                .fixed
+                .iter()
+                .map(|(key, value)| text(&format!("{key}={value}")))
+                .collect(),
+            notes: notes.iter().map(|note| text(note)).collect(),
+            commands: commands(&runs, sources),
+            commits: commits(&runs, sources),
+        }
+    }
+}
+
+/// Over the runs that succeeded, as in the table. Where none has, over those that have begun.
+fn curves(
+    row: &stoker_store::Row,
+    names: &[String],
+    sources: &Sources,
+    points: usize,
+) -> BTreeMap<usize, Curve> {
+    let members = row.members.iter().map(|key| sources.runs[key]).filter(|_| !names.is_empty());
+    let counted =
+        members.filter(|stored| row.succeeded == 0 || stored.status.state == State::Succeeded);
+    let harvests: Vec<_> =
+        counted.map(|stored| stoker_engine::series(sources.store.layout(), stored)).collect();
+    let curve = |(position, name)| {
+        let seeds: Vec<_> =
+            harvests.iter().filter_map(|harvest| harvest.series.get(name)).collect();
+        Some((position, Curve::of(&seeds, points)?))
+    };
+    names.iter().enumerate().filter_map(curve).collect()
+}
+
+/// That of the best run, for each different command.
+fn commands(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {
+    let mut firsts: Vec<&StoredRun> = Vec::new();
+    for stored in runs {
+        let is_new =
+            firsts.iter().all(|first| first.run.recipe.command != stored.run.recipe.command);
+        firsts.extend((is_new && firsts.len() < MOST_COMMANDS).then_some(stored));
+    }
+    let line = |stored: &StoredRun| {
+        stored.run.render(&Recorder::setting(sources.store.layout(), stored)).ok()
+    };
+    firsts
+        .into_iter()
+        .filter_map(line)
+        .map(|invocation| ui::command_line(&invocation.argv))
+        .collect()
+}
+
+fn commits(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for attempt in runs.iter().filter_map(|stored| sources.attempts[&stored.key].last()) {
+        *counts.entry((&attempt.code.commit, attempt.code.diff.is_some())).or_default() += 1;
+    }
+    let describe = |((commit, has_diff), runs): ((&Option<String>, bool), usize)| {
+        let changes = if has_diff { " with uncommitted changes" } else { "" };
+        format!(
+            "{}{changes} ({})",
+            commit.as_deref().unwrap_or("not in git"),
+            ui::count(runs, "run")
+        )
+    };
+    counts.into_iter().map(describe).collect()
+}

@@ -1,0 +1,124 @@
+//! The HTML report. The figures are worked out here, and travel as JSON; the page's script only
+//! draws them, and never makes markup of text.
+
+mod axis;
+mod curve;
+mod experiment;
+mod timeline;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use stoker_metrics::output;
+use stoker_plan::RunId;
+use stoker_store::{Attempt, RunKey, State, Store, StoredRun, now_ms};
+
+use self::experiment::{Allowance, Experiment};
+use self::timeline::Timeline;
+use crate::failure::Result;
+use crate::ui::{self, Labels, Tally};
+
+const MOST_FAILURES: usize = 100;
+const LAST_LINES: usize = 15;
+
+#[derive(Serialize)]
+struct Report {
+    version: &'static str,
+    made_ms: u64,
+    summary: String,
+    experiments: Vec<Experiment>,
+    timeline: Timeline,
+    failures: Vec<Failure>,
+    more_failures: usize,
+}
+
+#[derive(Serialize)]
+struct Failure {
+    id: RunId,
+    label: String,
+    reason: String,
+    lines: Vec<String>,
+}
+
+/// The runs of a report, with what its parts need to know of them.
+struct Sources<'a> {
+    store: &'a Store,
+    runs: HashMap<RunKey, &'a StoredRun>,
+    /// Each run's, oldest first.
+    attempts: HashMap<RunKey, Vec<Attempt>>,
+    labels: Labels,
+}
+
+impl Sources<'_> {
+    fn label(&self, stored: &StoredRun) -> String {
+        text(format!("{} {}", stored.run.experiment, self.labels.of(&stored.run)).trim_end())
+    }
+}
+
+/// The runs must have their metrics.
+pub fn page(store: &Store, runs: &[StoredRun]) -> Result<String> {
+    let attempts = runs.iter().map(|stored| Ok((stored.key, store.attempts(stored.key)?)));
+    let sources = Sources {
+        store,
+        runs: runs.iter().map(|stored| (stored.key, stored)).collect(),
+        attempts: attempts.collect::<Result<_>>()?,
+        labels: Labels::new(runs.iter().map(|stored| &stored.run)),
+    };
+    let results = stoker_store::results(runs, &[], None);
+    let allowance = Allowance::among(&results);
+    let mut failed = runs.iter().filter(|stored| stored.status.state == State::Failed);
+    let report = Report {
+        version: env!("CARGO_PKG_VERSION"),
+        made_ms: now_ms(),
+        summary: format!("{}: {}", ui::count(runs.len(), "run"), Tally::of(runs).describe()),
+        experiments: results
+            .into_iter()
+            .map(|own| Experiment::of(own, &sources, allowance))
+            .collect(),
+        timeline: Timeline::of(&sources),
+        failures: failed
+            .by_ref()
+            .take(MOST_FAILURES)
+            .map(|stored| failure(stored, &sources))
+            .collect(),
+        more_failures: failed.count(),
+    };
+    // In JSON a `<` can only be inside a string, and without one nothing can end the script.
+    let json =
+        serde_json::to_string(&report).map_err(std::io::Error::from)?.replace('<', "\\u003c");
+    let [head, body] = [include_str!("page/head.html"), include_str!("page/body.html")];
+    let scripts = [
+        include_str!(concat!(env!("OUT_DIR"), "/plotly.js")),
+        include_str!("page/common.js"),
+        include_str!("page/table.js"),
+        include_str!("page/plots.js"),
+        include_str!("page/timeline.js"),
+        include_str!("page/main.js"),
+    ];
+    Ok(format!(
+        "{head}<style>\n{}</style>\n{body}<script type=\"application/json\" id=\"data\">{json}</script>\n{}",
+        include_str!("page/style.css"),
+        scripts.map(|script| format!("<script>\n{script}</script>\n")).concat()
+    ))
+}
+
+fn failure(stored @ StoredRun { run, status, .. }: &StoredRun, sources: &Sources) -> Failure {
+    let log = sources.store.layout().attempt(run.id, status.latest).log(status.telling_rank());
+    let lines = output::last_lines(&log, LAST_LINES).into_iter();
+    Failure {
+        id: run.id,
+        label: sources.label(stored),
+        reason: text(status.reason.as_deref().unwrap_or_default()),
+        lines: lines.map(|line| text(&line.replace('\t', "    "))).collect(),
+    }
+}
+
+/// Somebody's text, of bounded length, with what cannot be seen spelt out.
+fn text(text: &str) -> String {
+    output::shorten(&ui::clean(text))
+}
+
+/// With no more digits than a plot can show, which keeps the file small.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.4e}").parse().unwrap_or(value)
+}

@@ -1,0 +1,100 @@
+// Puts the page together.
+"use strict";
+
+function choice(label, names, chosen, onchange) {
+  const options = names.map((name, at) => element("option", { selected: at === chosen }, shorten(name)));
+  const select = element("select", { onchange }, options);
+  return [element("label", { hidden: names.length < 2 }, `${label} `, select), () => select.selectedIndex];
+}
+
+function grid(plots) {
+  return element("div", { className: "plots" }, plots.map((plot) => plot.element));
+}
+
+/** Each part is its elements, and what to do when the table changes. */
+function curvesPart(table) {
+  const metrics = new Set(table.experiment.rows.flatMap((row) => Object.keys(row.curves).map(Number)));
+  if (!metrics.size) return [[], () => {}];
+  const legend = element("div", { className: "legend" });
+  const log = element("input", { type: "checkbox", onchange: () => refresh() });
+  const plots = [...metrics].sort((a, b) => a - b).map((metric) => curvePlot(table, metric, () => log.checked));
+  const refresh = () => {
+    const entry = (row, slot) => element("span", {}, element("i", { style: `color: ${colour(slot)}` }), shorten(row.label));
+    legend.replaceChildren(...table.ticked.flatMap((row, slot) => (row ? [entry(row, slot)] : [])));
+    plots.forEach((plot) => plot.refresh());
+  };
+  const about = quiet("The ticked rows: the mean over seeds, with a band from the lowest to the highest.");
+  const tools = element("div", { className: "tools" }, about, element("label", {}, log, " log scale"));
+  return [[element("h3", {}, "Learning curves"), tools, legend, grid(plots)], refresh];
+}
+
+function parametersPart(table) {
+  const { header, scales, metrics } = table.experiment;
+  if (!scales.length || !metrics) return [[], () => {}];
+  const keys = header.slice(0, scales.length);
+  const refresh = () => plots.forEach((plot) => plot.refresh());
+  const [metricChoice, metric] = choice("Metric", header.slice(keys.length, keys.length + metrics), 0, refresh);
+  const plots = keys.map((_, key) => parameterPlot(table, key, metric));
+  const about = quiet("Each row's mean ± standard deviation. The line joins the best (for other metrics than the goal, the mean).");
+  const elements = [element("h3", {}, "By parameter"), element("div", { className: "tools" }, about, metricChoice), grid(plots)];
+  if (keys.length > 1) {
+    const [[acrossChoice, across], [downChoice, down]] = ["Across", "Up"].map((label, at) => choice(label, keys, at, refresh));
+    plots.push(heatMap(table, () => [across(), down()], metric));
+    const tools = element("div", { className: "tools" }, acrossChoice, downChoice);
+    elements.push(element("h3", {}, "By two parameters"), tools, plots.at(-1).element);
+  }
+  return [elements, refresh];
+}
+
+function experimentSection(experiment) {
+  const { name, header, scales, maximise, fixed, notes, commands, commits } = experiment;
+  const table = new ResultsTable(experiment, () => parts.forEach(([, refresh]) => refresh()));
+  const parts = [curvesPart(table), parametersPart(table)];
+  const goal = maximise === null ? [] : [`Goal: ${maximise ? "max" : "min"} ${header[scales.length]}.`];
+  const content = [
+    quiet([...goal, ...(fixed.length ? [`Fixed: ${fixed.join(", ")}.`] : [])].join(" ")),
+    notes.map(quiet),
+    table.element,
+    parts.flatMap(([elements]) => elements),
+    element("h3", {}, "Command and code"),
+    commands.map((line) => element("pre", {}, line)),
+    commits.map((commit) => quiet(`Commit: ${commit}`)),
+  ];
+  return { title: name, content, table };
+}
+
+function timelineSection({ lanes, left_out }) {
+  const about = `Idle means that no run of this report was there.${left_out ? ` ${left_out} older attempts are left out.` : ""}`;
+  return lanes.length && { title: "Timeline", content: [quiet(about), timelinePlot(lanes).element] };
+}
+
+function failuresSection({ failures, more_failures }) {
+  const details = failures.map(({ id, label, reason, lines }, at) => {
+    const summary = element("summary", {}, element("b", {}, `${id} ${label}`), `: ${reason}`);
+    return element("details", { open: at < 3 }, summary, element("pre", {}, lines.join("\n") || "(no output)"));
+  });
+  const more = more_failures && quiet(`And ${more_failures} more, which \`stoker ls --state failed\` lists.`);
+  return failures.length && { title: "Failures", content: [details, more] };
+}
+
+function show(report) {
+  const sections = [...report.experiments.map(experimentSection), timelineSection(report.timeline), failuresSection(report)];
+  sections.filter(Boolean).forEach(({ title, content }, at) => {
+    document.querySelector("nav").append(element("a", { href: `#part-${at}` }, shorten(title)));
+    document.querySelector("main").append(element("section", { id: `part-${at}` }, element("h2", {}, title), ...content));
+  });
+  const made = new Date(report.made_ms).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  document.getElementById("summary").textContent = `${report.summary}. Made ${made} by stoker ${report.version}.`;
+
+  const setTheme = (isDark) => {
+    document.documentElement.dataset.theme = isDark ? "dark" : "light";
+    sections.forEach((section) => section.table?.update());
+    Plot.all.forEach((plot) => plot.refresh());
+  };
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  system.onchange = () => setTheme(system.matches);
+  document.getElementById("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
+  setTheme(system.matches);
+}
+
+show(JSON.parse(document.getElementById("data").textContent));

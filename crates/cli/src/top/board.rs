@@ -1,0 +1,129 @@
+//! All that the view shows, as last sampled.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use stoker_gpu::Room;
+use stoker_store::{Layout, StoredRun};
+
+use crate::record;
+
+/// Samples of a card's load that are kept.
+const HISTORY: usize = 120;
+
+#[derive(Default)]
+pub struct Board {
+    pub store: String,
+    pub cards: Vec<Card>,
+    /// In the order of their keys.
+    pub runs: Vec<Entry>,
+    /// Goes up whenever the runs change in a way that could change their order.
+    pub revision: u64,
+    /// The last lines of the chosen run's output.
+    pub log: Vec<String>,
+    /// What could not be read.
+    pub card_trouble: Option<String>,
+    pub store_trouble: Option<String>,
+    pub now_ms: u64,
+}
+
+#[derive(Default)]
+pub struct Card {
+    pub label: String,
+    pub name: String,
+    pub uuid: String,
+    pub memory: Option<Split>,
+    /// The newest last. None where the driver did not say.
+    pub loads: VecDeque<Option<u32>>,
+}
+
+/// Whose a card's memory is, in MiB. A booking counts in full before it is used.
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub mine: u64,
+    pub others: u64,
+    pub strangers: u64,
+    pub free: u64,
+    pub total: u64,
+}
+
+pub struct Entry {
+    pub stored: StoredRun,
+    /// Its experiment, and what tells it from its siblings.
+    pub label: String,
+    /// Why it waits or failed.
+    pub reason: Option<String>,
+    pub used_mib: Option<u64>,
+    pub trend: Option<Trend>,
+}
+
+/// The course of a run's chief metric.
+pub struct Trend {
+    pub name: String,
+    /// Evenly spread, and the latest last.
+    pub values: Vec<f64>,
+}
+
+impl Board {
+    pub fn new(layout: &Layout) -> Self {
+        Self { store: layout.root().display().to_string(), ..Self::default() }
+    }
+}
+
+impl Card {
+    pub fn update(&mut self, room: &Room, uid: u32) {
+        let card = &room.card;
+        (self.label, self.name, self.uuid) = (card.label(), card.name.clone(), card.uuid.clone());
+        let held = |is_mine: bool| {
+            let shares = room.shares.iter().filter(|share| (share.uid == uid) == is_mine);
+            shares.map(|share| share.held_mib()).sum()
+        };
+        self.memory = card.memory.map(|memory| Split {
+            mine: held(true),
+            others: held(false),
+            strangers: room.strangers_mib,
+            free: room.available_mib,
+            total: memory.total_mib,
+        });
+        if self.loads.len() == HISTORY {
+            self.loads.pop_front();
+        }
+        self.loads.push_back(card.utilization);
+    }
+}
+
+impl Entry {
+    pub fn new(stored: StoredRun) -> Self {
+        Self { label: String::new(), reason: None, used_mib: None, trend: None, stored }
+    }
+
+    pub fn time(&self, now_ms: u64) -> Option<Duration> {
+        record::time_at(&self.stored, now_ms)
+    }
+
+    /// What it uses now, or else the most that it has used.
+    pub fn memory_mib(&self) -> Option<u64> {
+        self.used_mib.or(self.stored.status.usage.as_ref().and_then(|usage| usage.peak_mib))
+    }
+
+    /// The chief metric's value: as results count it once that is known, and else the latest.
+    pub fn metric(&self) -> Option<f64> {
+        let summary = self.stored.status.metrics.as_ref();
+        let counted = summary.and_then(|own| own.values.get(self.chief(own.values.keys())?));
+        counted
+            .map(|value| value.0)
+            .or(self.trend.as_ref().and_then(|own| own.values.last().copied()))
+    }
+
+    /// The goal, or else the first metric that the sweep names, or else the first of all.
+    pub fn chief<'a>(&self, names: impl Iterator<Item = &'a String> + Clone) -> Option<&'a String> {
+        let spec = &self.stored.run.recipe.metrics;
+        let named = spec
+            .goal
+            .iter()
+            .map(|goal| &goal.metric)
+            .chain(spec.metrics.iter().map(|own| &own.name));
+        let mut found = named.filter_map(|wanted| names.clone().find(|name| *name == wanted));
+        found.next().or(names.clone().next())
+    }
+}

@@ -1,0 +1,215 @@
+//! What the keys do: which runs are listed, in what order, and which is chosen.
+
+use std::cmp::Ordering;
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use stoker_plan::RunId;
+use stoker_store::{RunKey, State};
+
+use super::board::{Board, Entry};
+
+pub enum Action {
+    Quit,
+    Cancel(RunId),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Browsing,
+    Filtering,
+    /// Whether to cancel this run. The list may move meanwhile.
+    Asking(RunId),
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Sort {
+    #[default]
+    State,
+    Metric,
+    Time,
+    Memory,
+    Name,
+}
+
+#[derive(Default)]
+pub struct Controls {
+    pub mode: Mode,
+    pub filter: String,
+    pub sort: Sort,
+    pub is_reversed: bool,
+    pub is_log_wide: bool,
+    pub message: Option<String>,
+    /// Positions among the board's runs.
+    order: Vec<usize>,
+    /// The board's revision that `order` is of. None after a key has changed the order.
+    arranged: Option<u64>,
+    cursor: usize,
+    /// Once the user has chosen, the cursor stays with that run. Until then it stays at the top.
+    followed: Option<RunKey>,
+    top: usize,
+    rows: usize,
+}
+
+impl Sort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::State => "state",
+            Self::Metric => "metric",
+            Self::Time => "time",
+            Self::Memory => "memory",
+            Self::Name => "name",
+        }
+    }
+
+    fn next(self) -> Self {
+        match self {
+            Self::State => Self::Metric,
+            Self::Metric => Self::Time,
+            Self::Time => Self::Memory,
+            Self::Memory => Self::Name,
+            Self::Name => Self::State,
+        }
+    }
+
+    /// Lower comes first: what needs attention, the best, the longest, the largest.
+    fn rank(self, entry: &Entry, now_ms: u64) -> Option<f64> {
+        const URGENCY: [State; 4] =
+            [State::Running, State::Failed, State::Queued, State::Succeeded];
+        let goal = entry.stored.run.recipe.metrics.goal.as_ref();
+        match self {
+            Self::State => {
+                URGENCY.iter().position(|&own| own == entry.stored.status.state).map(|at| at as f64)
+            }
+            Self::Metric if goal.is_some_and(|goal| goal.maximise) => {
+                entry.metric().map(|value| -value)
+            }
+            Self::Metric => entry.metric(),
+            Self::Time => entry.time(now_ms).map(|time| -time.as_secs_f64()),
+            Self::Memory => entry.memory_mib().map(|mib| -(mib as f64)),
+            Self::Name => Some(0.0),
+        }
+    }
+}
+
+impl Controls {
+    /// Brings the list up to date, for a screen with room for `rows` runs.
+    pub fn arrange(&mut self, board: &Board, rows: usize) {
+        if self.arranged.replace(board.revision) != Some(board.revision) {
+            self.order = self.ordered(board);
+            let is_followed = |&at: &usize| Some(board.runs[at].stored.key) == self.followed;
+            self.cursor = self.order.iter().position(is_followed).unwrap_or(0);
+        }
+        self.rows = rows.max(1);
+        let lowest = self.order.len().saturating_sub(self.rows);
+        self.top =
+            self.top.min(lowest).clamp((self.cursor + 1).saturating_sub(self.rows), self.cursor);
+    }
+
+    fn ordered(&self, board: &Board) -> Vec<usize> {
+        let filter = self.filter.to_lowercase();
+        let matches = |entry: &Entry| {
+            let (id, state) = (entry.stored.run.id, entry.stored.status.state);
+            let text = format!("{id} {state} {}", entry.label.to_lowercase());
+            filter.split_whitespace().all(|word| text.contains(word))
+        };
+        let kept =
+            board.runs.iter().enumerate().filter(|(_, entry)| filter.is_empty() || matches(entry));
+        let rank = |entry| self.sort.rank(entry, board.now_ms).filter(|rank| !rank.is_nan());
+        let mut ranked: Vec<_> = kept.map(|(at, entry)| (at, rank(entry))).collect();
+        ranked.sort_by(|&(a, of_a), &(b, of_b)| {
+            let order = match (of_a, of_b) {
+                _ if self.sort == Sort::Name => board.runs[a].label.cmp(&board.runs[b].label),
+                (Some(of_a), Some(of_b)) => of_a.total_cmp(&of_b),
+                (None, None) => Ordering::Equal,
+                // What is not known stays last, either way round.
+                _ => return of_a.is_none().cmp(&of_b.is_none()),
+            };
+            if self.is_reversed { order.reverse() } else { order }
+        });
+        ranked.into_iter().map(|(at, _)| at).collect()
+    }
+
+    pub fn listed(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn visible(&self) -> &[usize] {
+        &self.order[self.top..self.order.len().min(self.top + self.rows)]
+    }
+
+    pub fn chosen(&self) -> Option<usize> {
+        self.order.get(self.cursor).copied()
+    }
+
+    pub fn press(&mut self, key: KeyEvent, board: &Board) -> Option<Action> {
+        self.message = None;
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            return (key.code == KeyCode::Char('c')).then_some(Action::Quit);
+        }
+        match (std::mem::take(&mut self.mode), key.code) {
+            (Mode::Asking(id), KeyCode::Char('y' | 'Y')) => {
+                self.message = Some(format!("cancelling {id}"));
+                return Some(Action::Cancel(id));
+            }
+            (Mode::Asking(_), _) | (Mode::Filtering, KeyCode::Enter) => {}
+            (_, KeyCode::Esc) => {
+                (self.filter, self.is_log_wide, self.arranged) = Default::default()
+            }
+            (Mode::Filtering, code) => {
+                match code {
+                    KeyCode::Char(character) => self.filter.push(character),
+                    KeyCode::Backspace => _ = self.filter.pop(),
+                    _ => {}
+                }
+                (self.mode, self.arranged) = (Mode::Filtering, None);
+            }
+            (Mode::Browsing, KeyCode::Char('q')) => return Some(Action::Quit),
+            (Mode::Browsing, code) => self.browse(code, board),
+        }
+        // The next key may come before the next drawing.
+        self.arrange(board, self.rows);
+        None
+    }
+
+    fn browse(&mut self, code: KeyCode, board: &Board) {
+        let page = self.rows as isize;
+        match code {
+            KeyCode::Up | KeyCode::Char('k') => self.step(-1, board),
+            KeyCode::Down | KeyCode::Char('j') => self.step(1, board),
+            KeyCode::PageUp => self.step(-page, board),
+            KeyCode::PageDown => self.step(page, board),
+            KeyCode::Home | KeyCode::Char('g') => self.step(isize::MIN, board),
+            KeyCode::End | KeyCode::Char('G') => self.step(isize::MAX, board),
+            KeyCode::Char('/') => (self.mode, self.is_log_wide) = (Mode::Filtering, false),
+            KeyCode::Char('s') => {
+                (self.sort, self.is_reversed) = (self.sort.next(), false);
+                (self.arranged, self.followed) = (None, None);
+            }
+            KeyCode::Char('r') => {
+                (self.is_reversed, self.arranged, self.followed) = (!self.is_reversed, None, None)
+            }
+            KeyCode::Enter => {
+                self.step(0, board);
+                self.is_log_wide ^= true;
+            }
+            KeyCode::Char('c') => match self.chosen().map(|at| &board.runs[at].stored) {
+                Some(stored) if stored.status.state.has_ended() => {
+                    self.message = Some(format!("{} has already ended", stored.run.id));
+                }
+                Some(stored) => {
+                    self.step(0, board);
+                    self.mode = Mode::Asking(stored.run.id);
+                }
+                None => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn step(&mut self, rows: isize, board: &Board) {
+        self.cursor =
+            self.cursor.saturating_add_signed(rows).min(self.order.len().saturating_sub(1));
+        self.followed = self.chosen().map(|at| board.runs[at].stored.key);
+    }
+}

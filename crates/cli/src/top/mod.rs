@@ -1,0 +1,99 @@
+//! The terminal view. [`Sampler`] fills a [`Board`], [`Controls`] take the keys, and [`view`] draws
+//! both. Only the first touches anything outside.
+
+mod board;
+mod controls;
+mod sampler;
+mod screen;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use stoker_claim::pace::cpu_time;
+use stoker_plan::RunId;
+use stoker_store::Layout;
+
+use self::board::Board;
+use self::controls::{Action, Controls};
+use self::sampler::Sampler;
+use self::screen::Screen;
+
+const TICK: Duration = Duration::from_secs(1);
+const LONGEST_TICK: Duration = Duration::from_secs(5);
+/// Sampling and drawing may take this part of a core.
+const TICK_PARTS: u32 = 80;
+/// How soon a signal is noticed.
+const SIGNAL_LOOK: Duration = Duration::from_millis(250);
+
+/// Shows the store until the user quits. Returns the signal that ended it instead, if one did.
+pub fn run(layout: &Layout) -> io::Result<Option<u8>> {
+    let signal = Arc::new(AtomicUsize::new(0));
+    for number in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
+    }
+    let (mut sampler, mut board) = (Sampler::new(layout), Board::new(layout));
+    let (mut controls, mut cancels) = (Controls::default(), Vec::<Child>::new());
+    let mut screen = Screen::enter()?;
+    let (mut next_tick, mut is_first) = (Instant::now(), true);
+    loop {
+        let (is_tick, cpu_before) = (Instant::now() >= next_tick, cpu_time());
+        if is_tick {
+            sampler.sample(&mut board);
+            cancels.retain_mut(|cancel| reap(cancel, &mut controls));
+        }
+        controls.arrange(&board, view::rows_for_runs(screen.area()?, &board, &controls));
+        sampler.look_closer(&mut board, controls.visible(), controls.chosen());
+        screen.draw(|frame| view::draw(frame, &board, &controls))?;
+        if is_tick {
+            let cost = if std::mem::take(&mut is_first) {
+                Duration::ZERO
+            } else {
+                cpu_time() - cpu_before
+            };
+            next_tick = Instant::now() + (cost * TICK_PARTS).clamp(TICK, LONGEST_TICK);
+        }
+
+        while let Some(left) = next_tick.checked_duration_since(Instant::now()) {
+            if let number @ 1.. = signal.load(Ordering::Relaxed) {
+                return Ok(Some(number as u8));
+            }
+            if event::poll(left.min(SIGNAL_LOOK))? {
+                break;
+            }
+        }
+        while event::poll(Duration::ZERO)? {
+            let Event::Key(key) = event::read()? else { continue };
+            match (key.kind != KeyEventKind::Release).then(|| controls.press(key, &board)).flatten()
+            {
+                Some(Action::Quit) => return Ok(None),
+                Some(Action::Cancel(id)) => cancels.push(cancel(id)?),
+                None => {}
+            }
+        }
+    }
+}
+
+/// In a process of its own, since a run may take its time, and quitting must not undo the request.
+fn cancel(id: RunId) -> io::Result<Child> {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("stoker").args(["cancel", id.as_str()]).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()
+}
+
+/// Tells whether the `cancel` goes on. If it has failed, shows why.
+fn reap(cancel: &mut Child, controls: &mut Controls) -> bool {
+    let Ok(Some(status)) = cancel.try_wait() else { return true };
+    let said = cancel.stderr.take().and_then(|errors| io::read_to_string(errors).ok());
+    let said = said.iter().flat_map(|text| text.lines()).find(|line| !line.starts_with("note"));
+    controls.message = said.filter(|_| !status.success()).map(str::to_owned);
+    false
+}

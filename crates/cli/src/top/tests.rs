@@ -1,0 +1,123 @@
+//! The view, drawn from a made-up board.
+
+use std::sync::Arc;
+
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::KeyCode;
+use stoker_claim::{PlacedCard, Placement};
+use stoker_plan::{Recipe, Run};
+use stoker_schedule::Basis;
+use stoker_store::{Outcome, State, Status, StoredRun, Verdict};
+
+use super::board::{Board, Card, Entry, Split, Trend};
+use super::controls::{Action, Controls};
+use super::view;
+
+fn entry(number: u8, state: State, label: &str) -> Entry {
+    let mut recipe = Recipe::default();
+    recipe.metrics.goal = Some("max accuracy".parse().unwrap());
+    let id = format!("{number}k7q").repeat(3).parse().unwrap();
+    let run = Run { id, experiment: "lr".into(), recipe: Arc::new(recipe), ..Run::default() };
+    let card =
+        PlacedCard { label: (number % 2).to_string(), booked_mib: 6144, ..PlacedCard::default() };
+    let status = Status {
+        state,
+        began_ms: Some(u64::from(number) * 60_000),
+        placement: Some(Placement {
+            cards: vec![card],
+            basis: Some(Basis::Declared),
+            ..Placement::default()
+        }),
+        outcome: Some(Outcome { took_ms: Some(7_500_000), ..Outcome::bare(Verdict::Succeeded) }),
+        ..Status::default()
+    };
+    let values = (1..40).map(|step| f64::from(number) / 10.0 - 0.3 / f64::from(step)).collect();
+    Entry {
+        label: format!("lr {label}"),
+        used_mib: Some(u64::from(number) * 1500),
+        trend: Some(Trend { name: "accuracy".into(), values }),
+        ..Entry::new(StoredRun { key: number.into(), run, status })
+    }
+}
+
+fn board() -> Board {
+    let card = |label: &str, memory: Option<[u64; 4]>, load: Option<u32>| Card {
+        label: label.into(),
+        name: "NVIDIA GeForce RTX 4090".into(),
+        memory: memory.map(|[mine, others, strangers, free]| Split {
+            mine,
+            others,
+            strangers,
+            free,
+            total: 24_576,
+        }),
+        loads: (1..=20).map(|step| load.map(|load| load * step / 20)).collect(),
+        ..Card::default()
+    };
+    let idle = |reason: &str, entry| Entry { reason: Some(reason.into()), trend: None, ..entry };
+    Board {
+        store: "/work/.stoker".into(),
+        cards: vec![
+            card("0", Some([12_288, 4096, 2000, 6192]), Some(97)),
+            card("1", Some([6144, 0, 22_000, 0]), Some(40)),
+            card("2", None, None),
+        ],
+        runs: vec![
+            entry(1, State::Succeeded, "lr=1e-4 seed=488"),
+            idle("exited with 1: \x1b[31mloss is nan", entry(2, State::Failed, "lr=1e-1 seed=488")),
+            entry(4, State::Running, "lr=3e-4 seed=488"),
+            entry(5, State::Running, "lr=3e-4 note=学习率很长很长很长的名字 seed=704"),
+            idle(
+                "waits for 6 GiB: card 0 has 5.9 GiB, card 1 is held by a stranger",
+                entry(6, State::Queued, "lr=1e-3 seed=488"),
+            ),
+        ],
+        log: vec!["epoch 1".into(), "\x1b]0;title\x07\x1b[2J cleared?".into(), "long ".repeat(20)],
+        now_ms: 3_600_000,
+        ..Board::default()
+    }
+}
+
+fn screen(board: &Board, keys: &str, width: u16, height: u16) -> String {
+    let (mut terminal, mut controls) =
+        (Terminal::new(TestBackend::new(width, height)).unwrap(), Controls::default());
+    let area = terminal.get_frame().area();
+    controls.arrange(board, view::rows_for_runs(area, board, &controls));
+    for key in keys.chars() {
+        controls.press(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }.into(), board);
+    }
+    controls.arrange(board, view::rows_for_runs(area, board, &controls));
+    terminal.draw(|frame| view::draw(frame, board, &controls)).unwrap();
+    terminal.backend().to_string()
+}
+
+#[test]
+fn screens() {
+    insta::assert_snapshot!("small", screen(&board(), "", 80, 24));
+    insta::assert_snapshot!("wide_by_metric", screen(&board(), "s", 130, 20));
+    insta::assert_snapshot!("filtered_and_asking", screen(&board(), "/488 QUE\nc", 80, 16));
+    insta::assert_snapshot!("log", screen(&board(), "jj\n", 80, 8));
+    insta::assert_snapshot!("nothing", screen(&Board::default(), "jc\n\nG", 80, 8));
+}
+
+#[test]
+fn no_size_is_too_small() {
+    for (width, height) in
+        (1..60).step_by(3).flat_map(|width| (0..14).map(move |height| (width, height)))
+    {
+        assert_eq!(screen(&board(), "G", width, height).lines().count(), usize::from(height));
+    }
+}
+
+#[test]
+fn the_run_that_was_asked_about_is_cancelled_although_the_list_has_moved() {
+    let (mut board, mut controls) = (board(), Controls::default());
+    controls.arrange(&board, 10);
+    let mut press = |key, board: &Board| controls.press(KeyCode::Char(key).into(), board);
+    assert!(press('c', &board).or(press('n', &board)).or(press('y', &board)).is_none());
+    press('c', &board);
+    board.runs[0].stored.status.state = State::Running;
+    board.revision += 1;
+    assert!(matches!(press('y', &board), Some(Action::Cancel(id)) if id.as_str().starts_with('4')));
+}

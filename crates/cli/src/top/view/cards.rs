@@ -1,0 +1,100 @@
+//! A line for each card: whose its memory is, and its load.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use super::{gib, section, sparkline};
+use crate::top::board::{Board, Card, Split};
+use crate::ui::clean;
+
+/// Each has a pattern of its own, for terminals without colour.
+const PARTS: [(&str, &str, Color); 4] = [
+    ("█", "mine", Color::Cyan),
+    ("▓", "others' bookings", Color::Magenta),
+    ("▒", "strangers", Color::Yellow),
+    ("·", "free", Color::DarkGray),
+];
+
+pub fn height(board: &Board) -> u16 {
+    1 + (board.cards.len() as u16 + u16::from(board.card_trouble.is_some())).max(1)
+}
+
+pub fn draw(frame: &mut Frame, area: Rect, board: &Board) {
+    let legend = PARTS.iter().flat_map(|&(mark, name, colour)| {
+        ["  ".into(), mark.fg(colour), format!(" {name}").into()]
+    });
+    let block =
+        section(["cards".bold()].into_iter().chain(legend.filter(|_| !board.cards.is_empty())));
+    let inner = block.inner(area);
+    let names: Vec<_> =
+        board.cards.iter().map(|card| format!("{} {}", card.label, short(&card.name))).collect();
+    let name_width = names
+        .iter()
+        .map(|name| name.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(usize::from(inner.width) / 5);
+
+    let mut lines: Vec<Line> =
+        board.card_trouble.iter().map(|trouble| Span::from(clean(trouble)).red().into()).collect();
+    lines.extend(
+        board
+            .cards
+            .iter()
+            .zip(names)
+            .map(|(card, name)| line(card, &name, name_width, inner.width.into())),
+    );
+    if lines.is_empty() {
+        lines.push("this machine has none".dim().into());
+    }
+    if let hidden @ 1.. = lines.len().saturating_sub(inner.height.into()) {
+        lines.truncate(usize::from(inner.height).saturating_sub(1));
+        lines.push(format!("and {} more, which `stoker gpus` lists", hidden + 1).dim().into());
+    }
+    frame.render_widget(Paragraph::new(lines).block(block), area);
+}
+
+fn short(name: &str) -> String {
+    clean(name.trim_start_matches("NVIDIA ").trim_start_matches("GeForce ")).into_owned()
+}
+
+fn line(card: &Card, name: &str, name_width: usize, width: usize) -> Line<'static> {
+    let memory = card.memory.map_or("memory unknown".to_owned(), |own| {
+        format!("{} of {} GiB free", gib(own.free), (own.total + 512) / 1024)
+    });
+    let load =
+        card.loads.back().copied().flatten().map_or("?".to_owned(), |load| format!("{load}%"));
+    let figures = format!(" {memory:>21} {load:>4} ");
+    let rest = width.saturating_sub(name_width + 1 + figures.len());
+    let (history, bar_width) = (rest / 3, rest - rest / 3);
+
+    let mut spans = vec![format!("{name:name_width$.name_width$} ").into()];
+    spans.extend(
+        card.memory
+            .map_or_else(|| vec![" ".repeat(bar_width).into()], |split| bar(split, bar_width)),
+    );
+    let loads = card.loads.iter().skip(card.loads.len().saturating_sub(history));
+    let history = sparkline(loads.map(|load| load.map_or(f64::NAN, f64::from)), 0.0, 100.0);
+    spans.extend([figures.into(), history.green()]);
+    spans.into()
+}
+
+/// By their running sum, so that roundings do not add up. Bookings can exceed the card.
+fn bar(split: Split, width: usize) -> Vec<Span<'static>> {
+    let taken = split.mine + split.others + split.strangers;
+    let total = split.total.max(taken).max(1);
+    let (mut sum, mut drawn) = (0, 0);
+    let part = |(mib, (mark, _, colour)): (u64, (&str, &str, Color))| {
+        sum += mib;
+        let end = (sum * width as u64).div_ceil(total) as usize;
+        mark.repeat(end - std::mem::replace(&mut drawn, end)).fg(colour)
+    };
+    [split.mine, split.others, split.strangers, total - taken]
+        .into_iter()
+        .zip(PARTS)
+        .map(part)
+        .collect()
+}

@@ -1,0 +1,167 @@
+//! Drawing the board. Every text that came from outside passes through [`clean`].
+
+mod cards;
+mod runs;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Paragraph};
+use stoker_store::State;
+
+use super::board::Board;
+use super::controls::{Controls, Mode};
+use crate::ui::clean;
+
+struct Areas {
+    heading: Rect,
+    cards: Rect,
+    runs: Rect,
+    log: Rect,
+    footer: Rect,
+}
+
+fn areas(screen: Rect, board: &Board, controls: &Controls) -> Areas {
+    let cards = cards::height(board).min((screen.height * 2 / 5).max(2));
+    let rest = screen.height.saturating_sub(2 + cards);
+    // The log takes a third, and whatever the runs leave.
+    let runs = (2 + controls.listed().clamp(1, 1000) as u16).min(rest - rest / 3);
+    let (cards, runs) = if controls.is_log_wide { (0, 0) } else { (cards, runs) };
+    let fixed = Constraint::Length;
+    let [heading, cards, runs, log, footer] =
+        Layout::vertical([fixed(1), fixed(cards), fixed(runs), Constraint::Fill(1), fixed(1)])
+            .areas(screen);
+    Areas { heading, cards, runs, log, footer }
+}
+
+/// The most runs that could be shown, however many there are.
+pub fn rows_for_runs(screen: Rect, board: &Board, controls: &Controls) -> usize {
+    let Areas { runs, log, .. } = areas(screen, board, controls);
+    let rest = runs.height + log.height;
+    if controls.is_log_wide { 1 } else { (rest - rest / 3).saturating_sub(2).into() }
+}
+
+pub fn draw(frame: &mut Frame, board: &Board, controls: &Controls) {
+    let areas = areas(frame.area(), board, controls);
+    frame.render_widget(heading(board), areas.heading);
+    cards::draw(frame, areas.cards, board);
+    runs::draw(frame, areas.runs, board, controls);
+    log(frame, areas.log, board, controls);
+    frame.render_widget(footer(board, controls), areas.footer);
+}
+
+fn heading(board: &Board) -> Line<'_> {
+    let mut spans = vec!["stoker".bold()];
+    for state in State::ALL {
+        let count = board.runs.iter().filter(|entry| entry.stored.status.state == state).count();
+        spans.extend((count > 0).then(|| format!("  {count} {state}").fg(colour(state))));
+    }
+    spans.push(format!("  {}", clean(&board.store)).dim());
+    spans.into()
+}
+
+fn log(frame: &mut Frame, area: Rect, board: &Board, controls: &Controls) {
+    let Some(entry) = controls.chosen().map(|at| &board.runs[at]) else { return };
+    let block = section([
+        entry.stored.run.id.to_string().bold(),
+        format!(" {}", clean(&entry.label)).into(),
+    ]);
+    let inner = block.inner(area);
+    frame.render_widget(block, area);
+    // In full, since the list may have had to cut it.
+    let reason = entry.reason.iter().flat_map(|reason| wrap(reason, inner.width));
+    let mut lines: Vec<Line> = reason
+        .take(3)
+        .map(|part| part.fg(colour(entry.stored.status.state)).italic().into())
+        .collect();
+    let room = usize::from(inner.height).saturating_sub(lines.len());
+    let last = board
+        .log
+        .iter()
+        .rev()
+        .flat_map(|line| wrap(line, inner.width).into_iter().rev())
+        .take(room);
+    let from = lines.len();
+    lines.extend(last.map(Line::from));
+    lines[from..].reverse();
+    frame.render_widget(Paragraph::new(lines), inner);
+}
+
+fn footer<'a>(board: &'a Board, controls: &'a Controls) -> Line<'a> {
+    const KEYS: [(&str, &str); 7] = [
+        ("↑↓", "choose"),
+        ("/", "filter"),
+        ("s", "sort"),
+        ("r", "reverse"),
+        ("⏎", "log"),
+        ("c", "cancel"),
+        ("q", "quit"),
+    ];
+    match (controls.mode, controls.message.as_ref().or(board.store_trouble.as_ref())) {
+        (Mode::Asking(id), _) => format!("cancel {id}? y/n").yellow().bold().into(),
+        (Mode::Filtering, _) => {
+            vec!["filter: ".bold(), clean(&controls.filter).into(), " ".reversed()].into()
+        }
+        (_, Some(message)) => Span::from(clean(message)).yellow().into(),
+        _ => KEYS
+            .into_iter()
+            .flat_map(|(key, does)| [key.bold(), format!(" {does}  ").dim()])
+            .collect(),
+    }
+}
+
+fn section<'a>(title: impl IntoIterator<Item = Span<'a>>) -> Block<'a> {
+    let title: Line =
+        ["─ ".dim()].into_iter().chain(title).chain([" ".into()]).map(not_dim).collect();
+    Block::new().borders(Borders::TOP).border_style(ratatui::style::Style::new().dim()).title(title)
+}
+
+/// A title takes its border's style, unless it says otherwise.
+fn not_dim(span: Span) -> Span {
+    if span.style.add_modifier.contains(ratatui::style::Modifier::DIM) {
+        span
+    } else {
+        span.not_dim()
+    }
+}
+
+fn colour(state: State) -> Color {
+    match state {
+        State::Running => Color::Cyan,
+        State::Succeeded => Color::Green,
+        State::Failed => Color::Red,
+        State::Queued => Color::Reset,
+        State::Cancelled | State::Skipped => Color::Yellow,
+    }
+}
+
+/// Cleaned, and cut into lines of at most `width` columns.
+fn wrap(text: &str, width: u16) -> Vec<String> {
+    let (mut lines, mut used) = (vec![String::new()], 0);
+    for character in clean(text).chars() {
+        let columns = console::measure_text_width(character.encode_utf8(&mut [0; 4]));
+        if used + columns > usize::from(width) {
+            lines.push(String::new());
+            used = 0;
+        }
+        lines.last_mut().expect("there is one").push(character);
+        used += columns;
+    }
+    lines
+}
+
+/// One block a value, between `low` and `high`. What is not a number is a gap.
+fn sparkline(values: impl Iterator<Item = f64>, low: f64, high: f64) -> String {
+    // Without the tallest, which would run into the line above.
+    const BLOCKS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
+    let block = |value: f64| match (value - low) / (high - low) {
+        _ if !value.is_finite() => ' ',
+        part => BLOCKS[((part * 5.0).round() as usize).min(5)],
+    };
+    values.map(block).collect()
+}
+
+fn gib(mib: u64) -> String {
+    format!("{:.1}", mib as f64 / 1024.0)
+}

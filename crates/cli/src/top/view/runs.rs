@@ -1,0 +1,144 @@
+//! The list of runs.
+
+use console::{Alignment, pad_str};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+use stoker_store::{State, StoredRun};
+
+use super::{colour, gib, section, sparkline};
+use crate::record::Booking;
+use crate::top::board::{Board, Entry};
+use crate::top::controls::Controls;
+use crate::ui::{self, clean};
+
+/// The columns that change with the screen. Each width includes the gap after it.
+struct Widths {
+    id: usize,
+    label: usize,
+    /// Zero where there is no room for the metric's name.
+    name: usize,
+    trend: usize,
+}
+
+const STATE: usize = 10;
+const CARD: usize = 5;
+const TIME: usize = 7;
+const MEMORY: usize = 12;
+const VALUE: usize = 9;
+
+impl Widths {
+    fn within(width: usize, longest_label: usize) -> Self {
+        let (id, name) = if width < 110 { (5, 0) } else { (13, 10) };
+        let rest = width.saturating_sub(id + STATE + CARD + TIME + MEMORY + name + VALUE);
+        let label = (longest_label + 2).max(5).min(rest.saturating_sub(7));
+        Self { id, label, name, trend: (rest - label).min(24) }
+    }
+}
+
+pub fn draw(frame: &mut Frame, area: Rect, board: &Board, controls: &Controls) {
+    let mut title = vec!["runs".bold(), format!(" by {}", controls.sort.name()).into()];
+    title.extend(controls.is_reversed.then(|| ", reversed".into()));
+    if !controls.filter.is_empty() {
+        let (listed, all) = (controls.listed(), board.runs.len());
+        title.push(format!(", {listed} of {all} with `{}`", clean(&controls.filter)).yellow());
+    }
+    let entries = controls.visible().iter().map(|&at| (at, &board.runs[at]));
+    // Where all are of one experiment, its name would only crowd out the parameters.
+    let first = entries.clone().next().map(|(_, entry)| &entry.stored.run.experiment);
+    let shared = first
+        .filter(|&first| entries.clone().all(|(_, entry)| entry.stored.run.experiment == *first));
+    let label = |entry: &Entry| {
+        let rest = shared.and_then(|name| entry.label.strip_prefix(&**name)).map(str::trim);
+        clean(rest.filter(|rest| !rest.is_empty()).unwrap_or(&entry.label)).into_owned()
+    };
+    let longest =
+        entries.clone().map(|(_, entry)| console::measure_text_width(&label(entry))).max();
+    let widths = Widths::within(area.width.into(), longest.unwrap_or(0));
+
+    let titles = [
+        ("ID", widths.id),
+        ("STATE", STATE),
+        ("RUN", widths.label),
+        ("CARD", CARD),
+        ("TIME", TIME),
+    ];
+    let titles = titles.into_iter().chain([("USED/BOOKED", MEMORY), ("METRIC", VALUE)]);
+    let mut lines = vec![titles.map(|(title, width)| cell(title, width)).collect::<Line>().dim()];
+    lines.extend(entries.map(|(at, entry)| {
+        let line = line(entry, &label(entry), &widths, board.now_ms);
+        if Some(at) == controls.chosen() { chosen(line, area.width.into()) } else { line }
+    }));
+    if lines.len() == 1 {
+        let empty = if board.runs.is_empty() {
+            "none yet; they appear here as they are queued"
+        } else {
+            "none matches"
+        };
+        lines.push(empty.dim().into());
+    }
+    frame.render_widget(Paragraph::new(lines).block(section(title)), area);
+}
+
+/// Reversed from edge to edge, in one colour.
+fn chosen(line: Line, width: usize) -> Line<'static> {
+    pad_str(&line.to_string(), width, Alignment::Left, None).into_owned().reversed().into()
+}
+
+fn line(entry: &Entry, label: &str, widths: &Widths, now_ms: u64) -> Line<'static> {
+    let StoredRun { run, status, .. } = &entry.stored;
+    let state = if status.cancelling { "stopping" } else { status.state.name() };
+    let mut spans = vec![
+        cell(&run.id.as_str()[..widths.id - 1], widths.id).dim(),
+        cell(state, STATE).fg(colour(status.state)),
+        cell(label, widths.label),
+    ];
+    if let Some(reason) =
+        entry.reason.as_ref().filter(|_| !matches!(status.state, State::Running | State::Succeeded))
+    {
+        spans.push(clean(reason).into_owned().dim());
+        return spans.into();
+    }
+    let placement = status.placement.as_ref();
+    let cards = placement.map(|own| if own.cards.is_empty() { "cpu".into() } else { own.labels() });
+    let booked = placement.and_then(Booking::of).map(|booking| booking.mib);
+    let memory = booked
+        .map(|booked| format!("{}/{}G", entry.memory_mib().map_or("?".into(), gib), gib(booked)));
+    let is_over = booked.zip(entry.memory_mib()).is_some_and(|(booked, used)| used > booked);
+    let memory = cell(&memory.unwrap_or_default(), MEMORY);
+    spans.extend([
+        cell(&clean(&cards.unwrap_or_default()), CARD),
+        cell(&entry.time(now_ms).map(ui::duration).unwrap_or_default(), TIME),
+        if is_over { memory.yellow().bold() } else { memory },
+    ]);
+    if let Some(trend) = &entry.trend {
+        spans.extend((widths.name > 0).then(|| cell(&clean(&trend.name), widths.name).dim()));
+        spans.push(cell(&entry.metric().map(figure).unwrap_or_default(), VALUE));
+        let count = trend.values.len().min(widths.trend);
+        let values = (1..=count).map(|step| trend.values[step * trend.values.len() / count - 1]);
+        let finite = values.clone().filter(|value| value.is_finite());
+        let (low, high) =
+            (finite.clone().fold(f64::MAX, f64::min), finite.fold(f64::MIN, f64::max));
+        spans.push(sparkline(values, low, high).green());
+    }
+    spans.into()
+}
+
+fn cell(text: &str, width: usize) -> Span<'static> {
+    let room = width.saturating_sub(1);
+    let tail = (console::measure_text_width(text) > room).then_some("…");
+    format!("{} ", pad_str(text, room, Alignment::Left, tail)).into()
+}
+
+/// Four digits, in at most eight columns.
+fn figure(value: f64) -> String {
+    match value.abs() {
+        size if size == 0.0 || !size.is_finite() => value.to_string(),
+        size @ 0.01..1e6 => {
+            format!("{value:.*}", (3 - size.log10().floor() as i32).clamp(0, 4) as usize)
+        }
+        _ => format!("{value:.1e}"),
+    }
+}
