@@ -36,7 +36,7 @@ TRAINER = """
 import math, random, subprocess, sys, time
 given = dict(zip(sys.argv[1::2], map(float, sys.argv[2::2])))
 lr, width, random = given["--lr"], given["--width"], random.Random(str(given))
-card = subprocess.Popen(f"exec train --mem {1500 + int(width) * 22} --util 24 --seconds 99", shell=True)
+subprocess.Popen(f"train --mem {1500 + int(width) * 22} --util 24 --seconds 99".split())
 best = 0.93 - 0.07 * math.log10(lr / 3e-3) ** 2 - 4 / width + random.gauss(0, 0.012)
 for epoch in range(1, 61):
     time.sleep(0.1 + width / 2000)

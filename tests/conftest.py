@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+CLUSTER = REPOSITORY / "testing/slurm-cluster"
 DEADLINE = 300
 OUTER = (
     "STOKER_",
@@ -111,3 +113,20 @@ def shell(monkeypatch):
     for process in own.started:
         process.terminate()
         process.communicate(timeout=DEADLINE)
+
+
+@pytest.fixture
+def cluster_folder():
+    """For a Slurm cluster, whose paths must be short."""
+    if why := subprocess.run([CLUSTER, "check"], capture_output=True, text=True).stderr:
+        skip(why)
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
+@pytest.fixture
+def cluster(cluster_folder, shell, monkeypatch):
+    shell.run(CLUSTER, "up", cluster_folder)
+    monkeypatch.setenv("SLURM_CONF", f"{cluster_folder}/slurm.conf")
+    yield
+    shell.run(CLUSTER, "down", cluster_folder)

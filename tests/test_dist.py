@@ -2,16 +2,14 @@
 
 import json
 import random
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy
 import pytest
 import stoker
 import torch
-from conftest import REPOSITORY, skip
+from conftest import CLUSTER
 from stoker.dist import Context
 
 TRAIN = """
@@ -161,10 +159,7 @@ def test_log_takes_tensors_and_what_is_not_finite(monkeypatch):
     assert json.loads(Path("m").read_text()) == {"step": 2, "a": 0.5, "b": float("inf")}
 
 
-def test_an_all_reduce_over_two_slurm_nodes(shell):
-    cluster = REPOSITORY / "testing/slurm-cluster"
-    if why := subprocess.run([cluster, "check"], capture_output=True, text=True).stderr:
-        skip(why)
+def test_an_all_reduce_over_two_slurm_nodes(shell, cluster_folder):
     shell.write(
         "train.py",
         """
@@ -183,7 +178,6 @@ def test_an_all_reduce_over_two_slurm_nodes(shell):
         eval "$("$0" up "$1")"
         stoker run sweep.yaml --on slurm
     """
-    with tempfile.TemporaryDirectory() as folder:
-        shell.run("unshare", "--net", "bash", "-ec", script, cluster, folder)
+    shell.run("unshare", "--net", "bash", "-ec", script, CLUSTER, cluster_folder)
     for rank in "01":
         assert "seen 11 0 node1" in shell.run("stoker", "logs", "--rank", rank).stdout

@@ -81,9 +81,14 @@ def test_a_sweep(shell, report):
     page.get_by_role("button", name="width").click()
     assert column(page, 2) == ["2", "2", "2", "10", "10", "10"]
     page.get_by_role("button", name="loss").dblclick()
-    assert [
-        cell.split()[0] for cell in column(page, 3)
-    ] == ["2.150", "1.150", "0.350", "0.250", "0.170", "-"]
+    assert [cell.split()[0] for cell in column(page, 3)] == [
+        "2.150",
+        "1.150",
+        "0.350",
+        "0.250",
+        "0.170",
+        "-",
+    ]
 
     assert page.locator(".curve .js-line").count() >= 6 <= page.locator(".curve .js-fill").count()
     assert plot(page, "parameter", "layout.xaxis.type") == "log"

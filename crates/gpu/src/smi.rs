@@ -199,6 +199,22 @@ mod tests {
     }
 
     #[test]
+    fn no_output_upsets_it() {
+        let samples = [
+            "Unable to read GPU3\nindex, uuid, name, memory.total [MiB], memory.free [MiB], memory.used [MiB], \
+             utilization.gpu [%], mig.mode.current\n0, GPU-a, L4, 8192 MiB, 7571 MiB, 214 MiB, 7 %, [N/A]\n",
+            "GPU 1: NVIDIA H100 (UUID: GPU-b)\n  MIG 3g.40gb     Device  0: (UUID: MIG-c)\n",
+        ];
+        stoker_fuzz::fuzz(&samples, |bytes| {
+            let output = String::from_utf8_lossy(bytes);
+            let cards = parse_cards(&output).0.cards.into_iter().chain(parse_instances(&output));
+            let rooms: Vec<_> = cards.map(|card| crate::Room::new(card, &[])).collect();
+            assert!(rooms.iter().all(|room| room.stranger_load <= 100));
+            !rooms.is_empty()
+        });
+    }
+
+    #[test]
     fn instances_are_read_from_the_listing() {
         let instances = parse_instances(
             "GPU 0: NVIDIA L4 (UUID: GPU-a)\nGPU 1: NVIDIA H100 (UUID: GPU-b)\n  \

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use stoker_claim::pace::cpu_time;
 use stoker_plan::RunId;
 use stoker_store::Layout;
@@ -37,7 +37,8 @@ const SIGNAL_LOOK: Duration = Duration::from_millis(250);
 /// Shows the store until the user quits. Returns the signal that ended it instead, if one did.
 pub fn run(layout: &Layout) -> io::Result<Option<u8>> {
     let signal = Arc::new(AtomicUsize::new(0));
-    for number in [SIGHUP, SIGINT, SIGTERM] {
+    // HUP is left to end the process, since there is then no terminal to restore.
+    for number in [SIGINT, SIGTERM] {
         signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
     }
     let (mut sampler, mut board) = (Sampler::new(layout), Board::new(layout));
@@ -63,10 +64,11 @@ pub fn run(layout: &Layout) -> io::Result<Option<u8>> {
         }
 
         while let Some(left) = next_tick.checked_duration_since(Instant::now()) {
+            let has_keys = screen.wait(left.min(SIGNAL_LOOK))?;
             if let number @ 1.. = signal.load(Ordering::Relaxed) {
                 return Ok(Some(number as u8));
             }
-            if event::poll(left.min(SIGNAL_LOOK))? {
+            if has_keys {
                 break;
             }
         }

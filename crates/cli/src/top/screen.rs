@@ -1,10 +1,13 @@
 //! Taking the terminal, and giving it back whatever happens.
 
 use std::io;
+use std::time::Duration;
 
+use ratatui::crossterm::event;
 use ratatui::layout::Rect;
 use ratatui::style::Color;
 use ratatui::{DefaultTerminal, Frame};
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 pub struct Screen {
     terminal: DefaultTerminal,
@@ -16,6 +19,18 @@ impl Screen {
     pub fn enter() -> io::Result<Self> {
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         Ok(Self { terminal: ratatui::try_init()?, has_colour })
+    }
+
+    /// Tells whether a key or a new size has come. crossterm's own wait would spin for ever on a
+    /// terminal that has closed.
+    pub fn wait(&self, timeout: Duration) -> io::Result<bool> {
+        let input = io::stdin();
+        let mut watched = [PollFd::new(&input, PollFlags::IN)];
+        _ = rustix::event::poll(&mut watched, Timespec::try_from(timeout).ok().as_ref());
+        if watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR) {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        event::poll(Duration::ZERO)
     }
 
     pub fn area(&self) -> io::Result<Rect> {

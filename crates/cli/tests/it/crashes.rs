@@ -1,6 +1,4 @@
-//! `kill -9`, of every part and at any moment.
-
-use std::time::Duration;
+//! `kill -9`, of every part at a chosen moment. The campaign has the random ones.
 
 use rustix::process::Signal;
 
@@ -72,56 +70,6 @@ fn a_booking_lasts_as_long_as_any_process_of_its_attempt() {
     signal(run, Signal::KILL);
     wait_until("the booking is gone", || sandbox.json("gpus")[0]["booked_mib"] == 0);
     assert_eq!(sandbox.column("state"), "queued");
-}
-
-#[test]
-fn random_kills_lose_no_run_repeat_none_and_never_give_two_live_attempts() {
-    const RUNS: usize = 150;
-    let sandbox = Sandbox::with_cards("2x8000");
-    sandbox.write(
-        "t.sh",
-        "exec 9> $STOKER_RUN_DIR/lock; flock -n 9 || echo $STOKER_RUN_ID >> doubled
-         (setsid sleep 0.1 &); sleep 0.03; echo $STOKER_RUN_ID >> done",
-    );
-    sandbox.write(
-        "sweep.yaml",
-        format!("command: sh t.sh\nmemory: 3000\ngrid: {{i: {{from: 1, to: {RUNS}}}}}"),
-    );
-    let mut random = fastrand::Rng::with_seed(2);
-    let mut launchers = vec![sandbox.spawn("run sweep.yaml"), sandbox.spawn("run sweep.yaml")];
-    let mut kills = 0;
-    while kills < 150 || sandbox.read("done").lines().count() < RUNS / 2 {
-        // Not a wait for anything: this is what makes the moment random.
-        std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
-        if let Some(supervisor) = random.choice(sandbox.supervisors()).filter(|_| random.bool()) {
-            signal(supervisor, Signal::KILL);
-        } else {
-            let ended = launchers.swap_remove(random.usize(..2)).kill();
-            assert!(matches!(ended.code, 0 | -9), "{ended:?}");
-            launchers.push(sandbox.spawn("run sweep.yaml"));
-        }
-        kills += 1;
-    }
-    launchers.into_iter().for_each(|launcher| _ = launcher.wait().exits(0));
-
-    assert_eq!(sandbox.read("doubled"), "");
-    let (runs, done) = (sandbox.json("ls --state succeeded"), sandbox.read("done"));
-    assert_eq!(runs.len(), RUNS);
-    for id in runs.iter().map(|run| run["id"].as_str().unwrap()) {
-        let folders = (1..).map(|number| format!(".stoker/attempts/{id}.{number}"));
-        let folders = folders.take_while(|folder| sandbox.work.join(folder).exists());
-        let finished: Vec<bool> = folders
-            .map(|folder| sandbox.read(&format!("{folder}/outcome.json")).contains("succeeded"))
-            .collect();
-        assert_eq!(
-            finished.iter().position(|&finished| finished),
-            Some(finished.len() - 1),
-            "{id}"
-        );
-        assert!(done.contains(id));
-    }
-    wait_until("no process is left", || sandbox.processes().is_empty());
-    assert!(sandbox.json("gpus").iter().all(|card| card["booked_mib"] == 0));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The real `stoker` program, driven as its users drive it. Only the GPU driver is simulated.
 
+mod campaign;
 mod cards;
 mod commands;
 mod crashes;
+mod limits;
 mod packing;
 mod provenance;
 mod ranks;

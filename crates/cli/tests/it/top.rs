@@ -68,6 +68,8 @@ fn it_ends_with_its_terminal() {
     let sandbox = Sandbox::new();
     let mut top = Terminal::start(&sandbox, "top");
     top.wait_to_display(&["none yet"]);
+    // Once it sleeps, where it spends its time.
+    wait_until("it waits", || sandbox.read(&format!("/proc/{}/stat", top.pid())).contains(") S "));
     let mut program = top.close();
     wait_until("it has ended", || program.try_wait().unwrap().is_some());
 }

@@ -13,6 +13,10 @@ const MAX_DEPTH: usize = 64;
 /// How much aliases may add to a file, counting a node as one byte more than its text.
 const MAX_ALIASED: usize = 16 << 20;
 
+fn too_deep() -> Problem {
+    Problem::new("nested more than 64 levels deep", "flatten it")
+}
+
 /// The file's one document, if it has any.
 pub(crate) fn parse(source: &Source) -> Result<Option<Node<'_>>, Problem> {
     let text = join_surrogates(source.text());
@@ -75,6 +79,10 @@ impl<'s, 't> Builder<'s, 't> {
         } else {
             "check the indentation, and quote text that starts with `{` or `[` or holds `: `"
         };
+        // The scanner looks ahead, so far deeper nesting meets its limit before ours.
+        if error.info().contains("recursion limit") {
+            return too_deep().at(place);
+        }
         Problem::new(format!("this is not valid YAML: {}", error.info()), hint).at(place)
     }
 
@@ -87,10 +95,9 @@ impl<'s, 't> Builder<'s, 't> {
         (event, span): (Event<'t>, Span),
         depth: usize,
     ) -> Result<Node<'s>, Problem> {
-        let too_deep =
-            |this: &Self| this.problem(span, "nested more than 64 levels deep", "flatten it");
+        let refusal = |this: &Self| too_deep().at(this.source.place(position(span.start)));
         if depth > MAX_DEPTH {
-            return Err(too_deep(self));
+            return Err(refusal(self));
         }
         let (kind, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
@@ -108,7 +115,7 @@ impl<'s, 't> Builder<'s, 't> {
             }
             Event::Alias(anchor) => {
                 let node = self.alias(anchor, span)?;
-                return if depth + node.depth > MAX_DEPTH { Err(too_deep(self)) } else { Ok(node) };
+                return if depth + node.depth > MAX_DEPTH { Err(refusal(self)) } else { Ok(node) };
             }
             _ => return Err(self.problem(span, "the file ends too early", "close what is open")),
         };

@@ -58,6 +58,11 @@ impl Background {
         Finished { code, stdout: self.read("out"), stderr: self.read("err") }
     }
 
+    /// Gives itself back if it is still running.
+    pub fn try_wait(mut self) -> Result<Finished, Self> {
+        if self.child.try_wait().unwrap().is_some() { Ok(self.wait()) } else { Err(self) }
+    }
+
     pub fn kill(self) -> Finished {
         self.signal(Signal::KILL);
         self.wait()

@@ -1,0 +1,96 @@
+use stoker_fuzz::fuzz;
+use stoker_plan::{Overrides, Request, Seeds, Setting, parse_assignment, parse_axis, plan, units};
+
+/// Plans a file of this name, and renders what comes of it.
+fn plans(name: &str, command: &[&str], samples: &[&str]) {
+    let folder = tempfile::tempdir().unwrap();
+    let here = folder.path().canonicalize().unwrap();
+    let (files, store) = ([here.join(name)], here.join(".stoker"));
+    let overrides = Overrides {
+        command: command.iter().map(|&word| word.into()).collect(),
+        ..Overrides::default()
+    };
+    fuzz(samples, |bytes| {
+        std::fs::write(&files[0], bytes).unwrap();
+        match plan(&Request { files: &files, overrides: &overrides, here: &here, store: &store }) {
+            Ok(plan) => plan
+                .runs
+                .iter()
+                .take(20)
+                .all(|run| run.render(&Setting::preview("/runs", 1)).is_ok()),
+            Err(problem) => {
+                assert!(!problem.message.is_empty() && !problem.hint.is_empty());
+                false
+            }
+        }
+    });
+}
+
+#[test]
+fn block_files() {
+    let samples = [
+        "[2]\nlabel = a\nlr = 5e-5 # note\nseed = -1\nsizes = [1, 2]\nfinal = true\n\nlabel = b\nx = None",
+        "label = c\nworld_size = 2\ndevice_id = 3\ncpu = false\nout = {run_dir}/m\nseed = 47\n\n[0]\nk = a=b",
+    ];
+    plans("train.conf", &["train"], &samples);
+}
+
+#[test]
+fn command_lists() {
+    let samples = [
+        "# all\npython a.py --x 'a b' \"$HOME\" # why\ncd b && A=1 python b.py \\\n  --y $(date) | tee log\n",
+        "#!/bin/bash\n(echo `a`; b) > c 2>&1\nfor i in 1 2; do echo ${i}; done\n",
+    ];
+    plans("list.txt", &[], &samples);
+}
+
+#[test]
+fn experiment_files() {
+    let samples = [
+        "command: t --o {run_dir}\nparams: &p {a: 1, b: [x, {c: ~}]}\ngrid: {lr: {from: 0, to: 1, step: 0.5}}\n\
+         seeds: 2\nstyle: hydra\ncases: [*p]\nmemory: 6G\ntimeout: 1h\nmetrics: {m: 'v (\\S+)'}\ngoal: max m",
+        "command: t\nranks: 2\nnodes: 2\nslurm: {time: '1-2:03', mem: 1G, options: [--qos=a], setup: b}\nexperiments:\n\
+         - {name: a, random: {x: {log_uniform: [1e-3, 1]}, y: {int: [1, 9]}}, count: 2}\n- {name: b, after: a}",
+        "program: t.py\nmethod: random\nrun_cap: 2\ncommand: ['${env}', python, '${program}', '${args_json}']\n\
+         parameters:\n  a: {values: [1, b]}\n  c: {distribution: q_uniform, min: 1, max: 9, q: 2}\n  \
+         d: {parameters: {e: {distribution: normal, mu: 0, sigma: 1}}}",
+    ];
+    plans("sweep.yaml", &[], &samples);
+}
+
+#[test]
+fn placeholders() {
+    let folder = tempfile::tempdir().unwrap();
+    let (here, store) = (folder.path(), &folder.path().join(".stoker"));
+    let samples = [
+        "echo {a} \"{b}\" '{c}' ${HOME} {{a}} {seed}",
+        "cat <<E\n{c}\nE\nx=$({a}) `{b}` # {c}",
+        "{\"k\": {a}}",
+    ];
+    fuzz(&samples, |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        let set =
+            ["a=1", "b={a}{a}", "c=it's {b} $x"].map(|own| parse_assignment(own).unwrap()).into();
+        let command = ["sh", "-c", &text, "-", &text].map(Into::into).into();
+        let overrides = Overrides { command, set, seeds: "1".parse().ok(), ..Overrides::default() };
+        plan(&Request { files: &[], overrides: &overrides, here, store }).is_ok()
+    });
+}
+
+#[test]
+fn sizes_times_and_flags() {
+    fuzz(
+        &["6GiB", "1.5 G", "6000", "1d12h", "90s", "1,2,3", "[42]", "lr=1e-4,[1,2],'a,b'"],
+        |bytes| {
+            let text = &String::from_utf8_lossy(bytes);
+            let accepted = [
+                units::parse_mib(text)
+                    .is_ok_and(|mib| (1..=1 << 30).contains(&mib) || panic!("{mib} MiB")),
+                units::parse_duration(text).is_ok(),
+                text.parse::<Seeds>().is_ok(),
+                parse_axis(text).is_ok() & parse_assignment(text).is_ok(),
+            ];
+            accepted.contains(&true)
+        },
+    );
+}

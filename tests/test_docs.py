@@ -1,0 +1,107 @@
+"""Every example in the README and in docs/ is run, and every link and name there exists."""
+
+import functools
+import gzip
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import stoker
+from conftest import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+BLOCKS = [
+    pytest.param(language, text, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, (language, text) in enumerate(
+        re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S)
+    )
+    if language != "text"
+]
+# These build or test the project, as CI does around this test. test_install and test_finetune have
+# the rest.
+SET_UP = (
+    "cargo test",
+    "INSTA_",
+    "STOKER_CAMPAIGN",
+    "STOKER_FUZZ",
+    "scripts/",
+    "pip install",
+    "stoker run examples/finetune",
+)
+
+# The reader's own files, as the examples name them.
+TRAINER = "print('step 1 loss 0.5 val acc 0.9')"
+FILES = {
+    **dict.fromkeys(["train.py", "eval.py", "spert.py", "baselines/run.py"], TRAINER),
+    "sweep.yaml": "name: lr-search\ncommand: python train.py\nseeds: 2",
+    "wandb.yaml": "program: train.py\nmethod: random\nparameters: {lr: {min: 0.0, max: 1.0}}",
+    "train.conf": "label = a",
+    "commands.txt": "true",
+    "books/a.txt": "A book.",
+    "web.jsonl": '{"text": "a", "content": "b"}',
+    "out/a/best.pt": "",
+    "out/a/args.json": "{}",
+}
+CONTEXT = """
+import argparse, stoker
+parser, train = argparse.ArgumentParser(), print
+parser.add_argument("--lr", type=float, default=0.1)
+"""
+MODEL = """
+from transformers import GPT2Config, GPT2Model
+model, step, loss = GPT2Model(GPT2Config(n_embd=12, n_layer=8)), 1, 0.5
+"""
+
+
+@pytest.fixture
+def project(shell, monkeypatch):
+    for name, text in FILES.items():
+        shell.write(name, text)
+    Path("web.jsonl.gz").write_bytes(gzip.compress(FILES["web.jsonl"].encode()))
+    shutil.copytree(REPOSITORY / "examples", "examples")
+    shell.write("bin/jupyter", "#!/bin/sh")
+    Path("bin/jupyter").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
+
+
+@pytest.mark.parametrize(("language", "text"), BLOCKS)
+def test_an_example_runs(language, text, shell, project, request):
+    if language == "yaml":
+        is_whole = re.search(r"^(command|experiments):", text, re.M)
+        shell.write("example.yaml", text if is_whole else f"command: python train.py\n{text}")
+        shell.run("stoker", "run", "example.yaml", "--cpu", "--grace=0")
+    elif language == "ini":
+        shell.write("example.conf", text)
+        shell.run("stoker", "run", "example.conf", "--", "python", "spert.py")
+    elif language == "python":
+        shell.write("example.py", CONTEXT + MODEL * ("model" in text) + text)
+        shell.run("python", "example.py")
+    elif "python train.py" in text and "stoker" not in text:
+        shell.write("example.txt", text)
+        shell.run("stoker", "run", "example.txt")
+    else:
+        if "--on slurm" in text:
+            request.getfixturevalue("cluster")
+        shell.run("stoker", "run", "sweep.yaml", "--seeds=1")
+        (first,) = shell.json("ls")
+        lines = [line for line in text.splitlines() if not line.startswith(SET_UP)]
+        script = (
+            "\n".join(lines)
+            .replace("cargo run --release --", "stoker")
+            .replace("4k7q", first["id"])
+        )
+        shell.run("bash", "-eo", "pipefail", "-c", script)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_and_python_names_exist(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+    for name in re.findall(r"`stoker\.(?!db)([\w.]+)", page.read_text()):
+        assert functools.reduce(getattr, name.split("."), stoker)

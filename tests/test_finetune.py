@@ -1,0 +1,53 @@
+"""The fine-tuning example, with the real model."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import REPOSITORY
+
+pytestmark = pytest.mark.slow
+
+FETCH = """
+from transformers import AutoModelForCausalLM
+AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(shell, monkeypatch):
+    for folder in ["examples", "docs"]:
+        shutil.copytree(REPOSITORY / folder, folder)
+    with monkeypatch.context() as online:
+        online.delenv("HF_HUB_OFFLINE")
+        shell.python(FETCH)
+
+
+def test_the_sweep_lowers_the_perplexity(shell):
+    done = shell.on_loopback("stoker", "run", "examples/finetune/sweep.yaml", "--set", "steps=6")
+    assert "evaluate (min perplexity)" in done.stdout
+    rows = shell.json("results", "evaluate")
+    assert sorted(row["params"]["lr"] for row in rows) == [1e-4, 1e-3]
+    for metrics in (row["metrics"] for row in rows):
+        assert metrics["perplexity"]["n"] == 2
+        assert metrics["perplexity"]["mean"] < metrics["untrained"]["mean"]
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(shell):
+    script = [
+        sys.executable,
+        "examples/finetune/train.py",
+        "--recipe=examples/finetune/recipe.yaml",
+    ]
+    script += ["--steps=8", "--save-every=2"]
+    shell.run(*script)
+    unbroken = torch.load("out/last.pt")
+    shutil.rmtree("out")
+    broken = shell.start(*script)
+    shell.wait_until(Path("out/last.pt").exists)
+    broken.kill()
+    broken.wait()
+    assert "step 1 " not in shell.run(*script, "--resume").stdout
+    torch.testing.assert_close(torch.load("out/last.pt")["trained"], unbroken["trained"])

@@ -1,0 +1,81 @@
+"""What a release offered and stored still works. The files in released/ only ever grow."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import surface
+from conftest import skip
+
+STORES = sorted(surface.RELEASED.parent.glob("store-*.tar.gz"))
+QUESTIONS = {"ls": [], "results": [], "show": ["train", "--where=lr=0.9", "--where=seed=1"]}
+
+
+def test_the_surface_has_lost_nothing_and_all_of_it_is_on_record():
+    released, today = set(surface.RELEASED.read_text().splitlines()), surface.surface()
+    assert not released - today, "programs that use these would break"
+    assert not today - released, "if these are meant to be public, run tests/surface.py"
+
+
+def test_a_store_of_this_format_is_kept(shell):
+    shell.run("stoker", "run", "--", "true")
+    with closing(sqlite3.connect(".stoker/stoker.db")) as database:
+        (latest,) = database.execute("PRAGMA user_version").fetchone()
+    assert {path.name for path in STORES} == {f"store-{n + 1}.tar.gz" for n in range(latest)}
+
+
+def assert_holds(found, wanted):
+    """Fields may have been added."""
+    if isinstance(wanted, dict):
+        for key, value in wanted.items():
+            assert_holds(found[key], value)
+    elif isinstance(wanted, list):
+        for pair in zip(found, wanted, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == wanted
+
+
+@pytest.fixture(params=STORES, ids=lambda path: path.name)
+def old(request, shell, monkeypatch):
+    """Unpacks a store, and checks what a way of calling stoker says of it."""
+    shell.run("tar", "--extract", "--no-same-owner", "--file", request.param)
+    shell.add_cards("2x8192")
+    # So that no real cluster is asked about the store's job.
+    shell.write("bin/squeue", "#!/bin/sh\nexit 1")
+    Path("bin/squeue").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
+
+    def check(*stoker):
+        for command, words in QUESTIONS.items():
+            said = shell.run(*stoker, command, "--json", *words).stdout
+            then = Path(f"{command}.json").read_text()
+            here = said.replace(str(Path.cwd()), "/mnt/project")
+            assert_holds(json.loads(here), json.loads(then))
+
+    return check
+
+
+def test_an_old_store_opens_whole_and_its_sweeps_go_on(shell, old):
+    old("stoker")
+    assert (
+        shell.run("stoker", "logs", "train", "--where=lr=0.1", "--where=seed=2").stdout
+        == "loss 9\nloss 0.12\n"
+    )
+    Path("mended").touch()
+    shell.run("stoker", "run", "sweep.yaml")
+    assert sorted(Path("ran").read_text().split()) == ["0.9", "0.9", "test", "test", "test", "test"]
+    shell.start("stoker", "resume")
+    shell.wait_until(lambda: shell.json("ls", "left")[3]["state"] == "succeeded")
+
+
+def test_an_old_store_that_may_not_be_written_opens_too(shell, old):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount"]
+    if shell.start(*unshare, "true").wait():
+        skip("this machine allows no mount namespace")
+    before = shutil.copy(".stoker/stoker.db", "before")
+    old(*unshare, "sh", "-c", 'mount --bind -o ro .stoker .stoker && exec stoker "$@"', "-")
+    assert Path(".stoker/stoker.db").read_bytes() == Path(before).read_bytes()
