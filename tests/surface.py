@@ -67,7 +67,8 @@ def behaviour(folder):
     for line in ["plan a.yaml", "ls", "show", "results", "gpus", "doctor", *checkpoints]:
         if (answer := ask(f"{line} --json")).startswith("["):
             yield from fields(f"json {re.sub(r' a[.].*', '', line)}", json.loads(answer))
-    yield from (f"variable {name}" for name in re.findall(r"^\w+", ask("logs"), re.MULTILINE))
+    variables = set(re.findall(r"^\w+", ask("logs"), re.MULTILINE)) - {*env, "STOKER_TOKEN"}
+    yield from (f"variable {name}" for name in variables)
     for title, text in [("key", "'?': 1"), ("key slurm", "slurm: {'?': 1}")]:
         (folder / "b.yaml").write_text(text)
         for known in re.findall(r"choose from: ([\w, ]+)", ask("plan b.yaml")):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from stoker._command import flags
 
 TRAINER = """
     import argparse, json, os, pathlib, stoker
@@ -123,3 +124,9 @@ def test_a_failed_run_is_an_exception(shell):
         "LaunchError"
         in shell.run(sys.executable, "trainer.py", "train", "--config", "x.conf", code=1).stderr
     )
+
+
+def test_options_arrive_as_the_values_they_were(shell):
+    options = {"set": {"x": None, "y": ["a,b", 1]}, "grid": {"betas": ["0.9,0.99"]}}
+    (run,) = shell.json("plan", *flags(options), "--", "true")
+    assert run["params"] == {"x": None, "y": ["a,b", 1], "betas": "0.9,0.99"}

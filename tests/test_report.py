@@ -137,6 +137,12 @@ def test_text_stays_text(shell, report):
     assert page.locator("details pre").first.inner_text().startswith(MARKUP)
 
 
+def test_a_run_that_has_not_succeeded_has_its_curve(shell, report):
+    command = ["sh", "-c", "echo loss 2; echo loss 3; false"]
+    shell.run("stoker", "run", r"--metric=loss=loss (\d)", "--", *command, code=1)
+    assert plot(report(), "curve", "data[0].y") == [2, 3]
+
+
 def test_runs_without_metrics_or_parameters(shell, report):
     assert "no runs" in shell.run("stoker", "report", code=2).stderr
     shell.run("stoker", "run", "--", "true")

@@ -41,9 +41,16 @@ def flags(options: Mapping[str, Any]) -> list[str]:
 
 def _spell(value: Any, is_one_value: bool) -> str:
     if not isinstance(value, (list, tuple, range)):
-        return str(value)
-    items = ",".join(_spell(item, True) for item in value)
+        return "null" if value is None else str(value)
+    items = ",".join(_spell(_quoted(item), True) for item in value)
     return f"[{items}]" if is_one_value else items
+
+
+def _quoted(item: Any) -> Any:
+    """Text with a comma would be taken for two items."""
+    if not (isinstance(item, str) and "," in item):
+        return item
+    return f'"{item}"' if "'" in item else f"'{item}'"
 
 
 def run(args: list[str]) -> int:

@@ -85,6 +85,14 @@ impl Machine {
         waiting.min(sampling.unwrap_or(waiting)).min(Ticket::LIFE / 3)
     }
 
+    /// The cards as they are now, with every booking on them: for showing, never for deciding.
+    pub fn survey(&mut self) -> Result<Vec<Room>> {
+        let cards = self.read()?.cards.clone();
+        // A machine without cards gets no ledger.
+        let bookings = if cards.is_empty() { Vec::new() } else { self.ledger.glance()?.bookings };
+        Ok(cards.into_iter().map(|card| Room::new(card, &bookings)).collect())
+    }
+
     /// The cards as last read, with what is booked on them.
     pub fn rooms(&self, contents: &Contents) -> Vec<Room> {
         let mut bookings = contents.bookings.clone();

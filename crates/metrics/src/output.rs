@@ -60,12 +60,17 @@ pub fn scan<T>(
 
 /// The end of a log. Empty if there is none.
 pub fn tail(path: &Path) -> String {
+    String::from_utf8_lossy(&plain(&mut raw_tail(path, CHUNK_BYTES as u64))).into_owned()
+}
+
+/// The end of a log as it was written. Empty if there is none.
+pub fn raw_tail(path: &Path, most_bytes: u64) -> Vec<u8> {
     let mut raw = Vec::new();
     _ = File::open(path).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(CHUNK_BYTES as u64)))?;
-        file.take(CHUNK_BYTES as u64).read_to_end(&mut raw)
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most_bytes)))?;
+        file.take(most_bytes).read_to_end(&mut raw)
     });
-    String::from_utf8_lossy(&plain(&mut raw)).into_owned()
+    raw
 }
 
 /// The last lines of a log that are not blank, oldest first.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::problem::Problem;
 use crate::source::Source;
 use crate::value::{Key, Params, Value};
-use crate::{inputs, yaml};
+use crate::{patterns, yaml};
 
 #[derive(Clone, Debug)]
 pub struct Checkpoints {
@@ -30,7 +30,7 @@ pub fn find(cwd: &Path, pattern: &str, inherit: Option<&str>) -> Result<Vec<Chec
         let relative = found.strip_prefix(cwd).ok().filter(|_| !pattern.starts_with('/'));
         Ok(Checkpoint { path: relative.unwrap_or(&found).to_owned(), inherited })
     };
-    inputs::matches(cwd, pattern)?.into_iter().map(checkpoint).collect()
+    patterns::matches(cwd, pattern)?.into_iter().map(checkpoint).collect()
 }
 
 /// `file` is looked for in the checkpoint, and then beside it.

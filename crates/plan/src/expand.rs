@@ -17,7 +17,7 @@ use crate::run::{Parent, Run, RunId};
 use crate::value::Value;
 use crate::{checkpoints, lint, order, placeholder, read};
 
-pub const MAX_RUNS: usize = 1_000_000;
+const MAX_RUNS: usize = 1_000_000;
 
 /// What a user asked for, and where.
 pub struct Request<'a> {

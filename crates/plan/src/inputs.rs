@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use crate::patterns::matches;
 use crate::problem::Problem;
 
 /// Digests by pattern, so that a data set is read once for a whole sweep.
@@ -48,18 +49,4 @@ fn files(cwd: &Path, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
         ));
     }
     Ok(found)
-}
-
-/// What `pattern` matches under `folder`, sorted. The folder's own name is never a pattern.
-pub fn matches(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
-    let folder = glob::Pattern::escape(&folder.to_string_lossy());
-    let paths = glob::glob(&Path::new(&folder).join(pattern).to_string_lossy());
-    Ok(paths.map_err(|error| bad_glob(pattern, &error))?.flatten().collect())
-}
-
-pub fn bad_glob(pattern: &str, error: &glob::PatternError) -> Problem {
-    Problem::new(
-        format!("`{pattern}` is not a glob: {}", error.msg),
-        "`*` matches within a name, `**` any folders, and `[[]` a bracket",
-    )
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::experiment::Experiment;
+use crate::patterns::{bad_glob, compile};
 use crate::problem::Problem;
 use crate::recipe::{Command, Recipe};
 use crate::shell;
@@ -30,7 +31,7 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
         compile(pattern)?;
     }
     for pattern in &recipe.expect {
-        glob::Pattern::new(pattern).map_err(|error| crate::inputs::bad_glob(pattern, &error))?;
+        glob::Pattern::new(pattern).map_err(|error| bad_glob(pattern, &error))?;
     }
     warnings.extend(deepspeed(&words).into_iter().map(|warning| experiment.locate(warning)));
     Ok(())
@@ -42,18 +43,6 @@ fn is_parameter(experiment: &Experiment, key: &str) -> bool {
         || experiment.checkpoints.is_some()
         || recipe.resume.contains_key(key)
         || recipe.seed_as.as_deref() == Some(key)
-}
-
-/// Compiles a user's regular expression, in which `^` and `$` are the ends of a line.
-pub fn compile(pattern: &str) -> Result<regex::bytes::Regex, Problem> {
-    regex::bytes::RegexBuilder::new(pattern).multi_line(true).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Problem::new(
-            format!("`{pattern}` is not a regular expression: {cause}"),
-            "put a backslash before a literal ( [ or {; look-around is not supported",
-        )
-    })
 }
 
 fn check_command(experiment: &Experiment, words: &[String]) -> Result<(), Problem> {

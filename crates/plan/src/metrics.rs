@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 use regex_syntax::ast::{self, Ast};
 use serde::{Deserialize, Serialize};
 
-use crate::lint::compile;
+use crate::patterns::{bad_glob, compile};
 use crate::problem::Problem;
 
 /// Stored as JSON: new fields need a default.
@@ -145,8 +145,7 @@ impl MetricSpec {
             value_pattern(pattern)?;
         }
         for pattern in &self.files {
-            glob::Pattern::new(pattern)
-                .map_err(|error| crate::inputs::bad_glob(pattern, &error))?;
+            glob::Pattern::new(pattern).map_err(|error| bad_glob(pattern, &error))?;
         }
         match &self.outputs {
             Some(outputs) if compile(outputs)?.captures_len() < 2 => Err(Problem::new(

@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use stoker_claim::{Answer, Booked, ClaimError, Machine, Single};
 use stoker_gpu::process::Process;
-use stoker_gpu::{Mib, Selection};
+use stoker_gpu::{Mib, Room, Selection};
 use stoker_schedule::{Ask, Impossible};
 
 pyo3::create_exception!(
@@ -41,23 +41,21 @@ pub struct Card {
 pub fn cards(py: Python<'_>) -> PyResult<Vec<Card>> {
     let read = || {
         let mut machine = Machine::default();
-        let reading = machine.read()?.clone();
+        let rooms = machine.survey()?;
         let allowed = Selection::default()
-            .within(&reading, std::env::var("CUDA_VISIBLE_DEVICES").ok(), None)
+            .within(machine.last_reading(), std::env::var("CUDA_VISIBLE_DEVICES").ok(), None)
             .unwrap_or_default();
-        let bookings =
-            if reading.cards.is_empty() { Vec::new() } else { machine.ledger().glance()?.bookings };
-        let card = |card: stoker_gpu::Card| Card {
-            booked_mib: stoker_gpu::Room::new(card.clone(), &bookings).booked_mib(),
+        let card = |room @ Room { card, .. }: &Room| Card {
+            booked_mib: room.booked_mib(),
             visible: allowed.uuids.contains(&card.uuid),
             total_mib: card.memory.map(|memory| memory.total_mib),
             free_mib: card.memory.map(|memory| memory.free_mib),
             index: card.index,
-            uuid: card.uuid,
-            name: card.name,
+            uuid: card.uuid.clone(),
+            name: card.name.clone(),
             utilization: card.utilization,
         };
-        Ok(reading.cards.into_iter().map(card).collect())
+        Ok(rooms.iter().map(card).collect())
     };
     py.detach(read).map_err(unavailable)
 }

@@ -12,9 +12,12 @@ const SIZE_WORDS: &str = "accum accumulation amp arch architecture attention bac
     proposals quant quantization rank res resolution seq size sizes tokens vocab width";
 
 /// Words that say it does not, whatever else is in the name, as in `encoder_lr`.
-const HARMLESS_WORDS: &str = "beta beta1 beta2 betas clip decay drop dropout epoch epochs eps epsilon \
-    gamma learning log lr momentum out output patience save seed smoothing step temperature \
+const HARMLESS_WORDS: &str = "beta beta1 beta2 betas decay drop dropout epoch epochs eps epsilon \
+    gamma learning log lr momentum patience save seed smoothing step temperature \
     threshold warmup wd";
+
+/// Words that say so unless a size word follows: `model_output`, but `out_channels`.
+const HARMLESS_LAST_WORDS: &str = "clip out output";
 
 /// Runs of one family differ only in their traits.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,17 +74,20 @@ fn add_trait(key: &Key, value: &Value, traits: &mut Vec<Trait>) {
             .for_each(|(inner, value)| add_trait(&format!("{key}.{inner}").into(), value, traits));
     }
     let words = words(key);
-    let has = |list: &str| {
-        list.split_ascii_whitespace().any(|known| words.iter().any(|word| word == known))
+    let is_in =
+        |list: &str, word: &String| list.split_ascii_whitespace().any(|known| known == word);
+    let last_size_word = words.iter().rposition(|word| is_in(SIZE_WORDS, word));
+    let is_harmless = |(at, word)| {
+        is_in(HARMLESS_WORDS, word) || is_in(HARMLESS_LAST_WORDS, word) && last_size_word < Some(at)
     };
-    if !has(HARMLESS_WORDS) {
+    if !words.iter().enumerate().any(is_harmless) {
         let mut hasher = DefaultHasher::new();
         value.canonical().hash(&mut hasher);
         traits.push(Trait {
             key: key.clone(),
             value: hasher.finish(),
             number: value.as_f64(),
-            suggests_size: has(SIZE_WORDS),
+            suggests_size: last_size_word.is_some(),
         });
     }
 }
@@ -138,12 +144,19 @@ mod tests {
             add_trait(&key.into(), &Value::Null, &mut traits);
             traits.pop().map(|found| found.suggests_size)
         };
-        for key in ["per_device_train_batch_size", "model.hiddenDim", "--n-layers", "MAX_LEN"] {
+        for key in [
+            "per_device_train_batch_size",
+            "model.hiddenDim",
+            "--n-layers",
+            "MAX_LEN",
+            "out_channels",
+            "clip_model",
+        ] {
             assert_eq!(kind(key), Some(true), "{key}");
         }
         assert_eq!(
-            ["encoder_lr", "model_seed", "alpha", "resume"].map(kind),
-            [None, None, Some(false), Some(false)]
+            ["lr_encoder", "model_seed", "model_output", "alpha", "resume"].map(kind),
+            [None, None, None, Some(false), Some(false)]
         );
     }
 

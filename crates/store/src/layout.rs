@@ -8,6 +8,7 @@ use stoker_plan::{Run, RunId};
 
 use crate::error::AtPath;
 use crate::folder::AttemptFolder;
+use crate::runs::StoredRun;
 use crate::submission::SubmissionFolder;
 use crate::{Result, files};
 
@@ -68,6 +69,11 @@ impl Layout {
 
     pub fn attempt(&self, id: RunId, number: u32) -> AttemptFolder {
         AttemptFolder::at(self.root.join(format!("attempts/{id}.{number}")))
+    }
+
+    /// The output that tells most of a run's newest attempt.
+    pub fn telling_log(&self, StoredRun { run, status, .. }: &StoredRun) -> PathBuf {
+        self.attempt(run.id, status.latest).log(status.telling_rank())
     }
 
     pub fn submission(&self, token: &str) -> SubmissionFolder {

@@ -26,12 +26,12 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut machine = Machine::default();
-        let reading = machine.read()?.clone();
-        reading.faults.iter().for_each(|fault| ui::tell(&ui::note(&fault.to_string())));
-        let bookings =
-            if reading.cards.is_empty() { Vec::new() } else { machine.ledger().glance()?.bookings };
-        let rooms: Vec<Room> =
-            reading.cards.into_iter().map(|card| Room::new(card, &bookings)).collect();
+        let rooms = machine.survey()?;
+        machine
+            .last_reading()
+            .faults
+            .iter()
+            .for_each(|fault| ui::tell(&ui::note(&fault.to_string())));
         let mut explainer = Explainer::default();
         if self.json {
             ui::print_json(rooms.iter().map(|room| record(room, &mut explainer)))?;

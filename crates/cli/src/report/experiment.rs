@@ -1,6 +1,6 @@
 //! One experiment's part of the report: its table, its curves, and the code that made them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use stoker_plan::Value;
@@ -133,6 +133,15 @@ impl Experiment {
     }
 }
 
+/// The table knows only the metrics of runs that succeeded, but the others have curves too.
+pub(super) fn add_unfinished_metrics(results: &mut Results, sources: &Sources) {
+    let members = results.rows.iter().flat_map(|row| &row.members);
+    let summaries = members.filter_map(|key| sources.runs[key].status.metrics.as_ref());
+    let mut names: BTreeSet<_> = summaries.flat_map(|summary| summary.values.keys()).collect();
+    results.metrics.iter().for_each(|known| _ = names.remove(known));
+    results.metrics.extend(names.into_iter().cloned());
+}
+
 /// Over the runs that succeeded, as in the table. Where none has, over those that have begun.
 fn curves(
     row: &stoker_store::Row,
@@ -153,10 +162,11 @@ fn curves(
     names.iter().enumerate().filter_map(curve).collect()
 }
 
-/// That of the best run, for each different command.
+/// That of a run of the best row, for each different command.
 fn commands(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {
     let mut firsts: Vec<&StoredRun> = Vec::new();
-    for stored in runs {
+    let succeeded = runs.iter().filter(|stored| stored.status.state == State::Succeeded);
+    for stored in succeeded.chain(runs) {
         let is_new =
             firsts.iter().all(|first| first.run.recipe.command != stored.run.recipe.command);
         firsts.extend((is_new && firsts.len() < MOST_COMMANDS).then_some(stored));

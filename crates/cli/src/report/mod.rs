@@ -1,5 +1,5 @@
-//! The HTML report. The figures are worked out here, and travel as JSON; the page's script only
-//! draws them, and never makes markup of text.
+//! The HTML report. Its rows and curves are worked out here, and travel as JSON. The page's script
+//! filters and draws them, and never makes markup of text.
 
 mod axis;
 mod curve;
@@ -51,7 +51,7 @@ struct Sources<'a> {
 
 impl Sources<'_> {
     fn label(&self, stored: &StoredRun) -> String {
-        text(format!("{} {}", stored.run.experiment, self.labels.of(&stored.run)).trim_end())
+        text(&self.labels.in_full(&stored.run))
     }
 }
 
@@ -64,7 +64,8 @@ pub fn page(store: &Store, runs: &[StoredRun]) -> Result<String> {
         attempts: attempts.collect::<Result<_>>()?,
         labels: Labels::new(runs.iter().map(|stored| &stored.run)),
     };
-    let results = stoker_store::results(runs, &[], None);
+    let mut results = stoker_store::results(runs, &[], None);
+    results.iter_mut().for_each(|own| experiment::add_unfinished_metrics(own, &sources));
     let allowance = Allowance::among(&results);
     let mut failed = runs.iter().filter(|stored| stored.status.state == State::Failed);
     let report = Report {
@@ -103,7 +104,7 @@ pub fn page(store: &Store, runs: &[StoredRun]) -> Result<String> {
 }
 
 fn failure(stored @ StoredRun { run, status, .. }: &StoredRun, sources: &Sources) -> Failure {
-    let log = sources.store.layout().attempt(run.id, status.latest).log(status.telling_rank());
+    let log = sources.store.layout().telling_log(stored);
     let lines = output::last_lines(&log, LAST_LINES).into_iter();
     Failure {
         id: run.id,

@@ -13,7 +13,7 @@ const MOST_ATTEMPTS: usize = 4000;
 #[derive(Serialize)]
 pub struct Timeline {
     lanes: Vec<Lane>,
-    /// The older attempts that are not shown.
+    /// The attempts that are too old to show, or whose end nobody saw.
     left_out: usize,
 }
 
@@ -42,7 +42,11 @@ impl Timeline {
         let mut timed: Vec<_> =
             attempts.filter_map(|own| Some((span(own, sources.runs[&own.run])?, own))).collect();
         timed.sort_by_key(|&(span, attempt)| Reverse((span, attempt.run)));
-        let left_out = timed.drain(MOST_ATTEMPTS.min(timed.len())..).count();
+        timed.truncate(MOST_ATTEMPTS);
+        let is_void =
+            |own: &Attempt| own.outcome.as_ref().is_some_and(|own| own.verdict == Verdict::Void);
+        let left_out =
+            sources.attempts.values().flatten().filter(|own| !is_void(own)).count() - timed.len();
         let whole = [
             timed.last().map_or(0, |(span, _)| span[0]),
             timed.iter().map(|(span, _)| span[1]).max().unwrap_or(0),

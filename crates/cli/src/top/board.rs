@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use stoker_gpu::Room;
-use stoker_store::{Layout, StoredRun};
+use stoker_store::{Layout, State, StoredRun};
 
 use crate::record;
 
@@ -14,7 +14,8 @@ const HISTORY: usize = 120;
 #[derive(Default)]
 pub struct Board {
     pub store: String,
-    pub cards: Vec<Card>,
+    /// None until the driver has answered.
+    pub cards: Option<Vec<Card>>,
     /// In the order of their keys.
     pub runs: Vec<Entry>,
     /// Goes up whenever the runs change in a way that could change their order.
@@ -55,6 +56,8 @@ pub struct Entry {
     pub reason: Option<String>,
     pub used_mib: Option<u64>,
     pub trend: Option<Trend>,
+    /// The size of its files when the trend was read.
+    pub trend_bytes: Option<u64>,
 }
 
 /// The course of a run's chief metric.
@@ -94,7 +97,23 @@ impl Card {
 
 impl Entry {
     pub fn new(stored: StoredRun) -> Self {
-        Self { label: String::new(), reason: None, used_mib: None, trend: None, stored }
+        Self {
+            label: String::new(),
+            reason: None,
+            used_mib: None,
+            trend: None,
+            trend_bytes: None,
+            stored,
+        }
+    }
+
+    /// Takes its new record, and forgets what was read of the old.
+    pub fn renew(&mut self, stored: StoredRun) {
+        let (old, new) = (&self.stored.status, &stored.status);
+        if (old.state, old.latest) != (State::Running, new.latest) || new.state != State::Running {
+            (self.used_mib, self.trend, self.trend_bytes) = (None, None, None);
+        }
+        self.stored = stored;
     }
 
     pub fn time(&self, now_ms: u64) -> Option<Duration> {
@@ -115,15 +134,20 @@ impl Entry {
             .or(self.trend.as_ref().and_then(|own| own.values.last().copied()))
     }
 
-    /// The goal, or else the first metric that the sweep names, or else the first of all.
-    pub fn chief<'a>(&self, names: impl Iterator<Item = &'a String> + Clone) -> Option<&'a String> {
+    /// The goal, or without one the first metric that the sweep names, or else the first of all.
+    pub fn chief<'a>(&self, mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
         let spec = &self.stored.run.recipe.metrics;
-        let named = spec
+        let wanted = spec
             .goal
-            .iter()
+            .as_ref()
             .map(|goal| &goal.metric)
-            .chain(spec.metrics.iter().map(|own| &own.name));
-        let mut found = named.filter_map(|wanted| names.clone().find(|name| *name == wanted));
-        found.next().or(names.clone().next())
+            .or(spec.metrics.first().map(|own| &own.name));
+        names.find(|&name| wanted.is_none_or(|wanted| name == wanted))
     }
+}
+
+/// At most `most` of the items, evenly spread, and the last among them.
+pub fn spread<T: Copy>(items: &[T], most: usize) -> impl Iterator<Item = T> + Clone {
+    let count = items.len().min(most);
+    (1..=count).map(move |step| items[step * items.len() / count - 1])
 }

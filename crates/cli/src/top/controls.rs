@@ -1,12 +1,11 @@
-//! What the keys do: which runs are listed, in what order, and which is chosen.
-
-use std::cmp::Ordering;
+//! What the keys do, and which run is chosen.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use stoker_plan::RunId;
-use stoker_store::{RunKey, State};
+use stoker_store::RunKey;
 
-use super::board::{Board, Entry};
+use super::board::Board;
+use super::order::{Sort, ordered};
 
 pub enum Action {
     Quit,
@@ -20,16 +19,6 @@ pub enum Mode {
     Filtering,
     /// Whether to cancel this run. The list may move meanwhile.
     Asking(RunId),
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Sort {
-    #[default]
-    State,
-    Metric,
-    Time,
-    Memory,
-    Name,
 }
 
 #[derive(Default)]
@@ -51,52 +40,11 @@ pub struct Controls {
     rows: usize,
 }
 
-impl Sort {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::State => "state",
-            Self::Metric => "metric",
-            Self::Time => "time",
-            Self::Memory => "memory",
-            Self::Name => "name",
-        }
-    }
-
-    fn next(self) -> Self {
-        match self {
-            Self::State => Self::Metric,
-            Self::Metric => Self::Time,
-            Self::Time => Self::Memory,
-            Self::Memory => Self::Name,
-            Self::Name => Self::State,
-        }
-    }
-
-    /// Lower comes first: what needs attention, the best, the longest, the largest.
-    fn rank(self, entry: &Entry, now_ms: u64) -> Option<f64> {
-        const URGENCY: [State; 4] =
-            [State::Running, State::Failed, State::Queued, State::Succeeded];
-        let goal = entry.stored.run.recipe.metrics.goal.as_ref();
-        match self {
-            Self::State => {
-                URGENCY.iter().position(|&own| own == entry.stored.status.state).map(|at| at as f64)
-            }
-            Self::Metric if goal.is_some_and(|goal| goal.maximise) => {
-                entry.metric().map(|value| -value)
-            }
-            Self::Metric => entry.metric(),
-            Self::Time => entry.time(now_ms).map(|time| -time.as_secs_f64()),
-            Self::Memory => entry.memory_mib().map(|mib| -(mib as f64)),
-            Self::Name => Some(0.0),
-        }
-    }
-}
-
 impl Controls {
     /// Brings the list up to date, for a screen with room for `rows` runs.
     pub fn arrange(&mut self, board: &Board, rows: usize) {
         if self.arranged.replace(board.revision) != Some(board.revision) {
-            self.order = self.ordered(board);
+            self.order = ordered(board, &self.filter, self.sort, self.is_reversed);
             let is_followed = |&at: &usize| Some(board.runs[at].stored.key) == self.followed;
             self.cursor = self.order.iter().position(is_followed).unwrap_or(0);
         }
@@ -104,30 +52,6 @@ impl Controls {
         let lowest = self.order.len().saturating_sub(self.rows);
         self.top =
             self.top.min(lowest).clamp((self.cursor + 1).saturating_sub(self.rows), self.cursor);
-    }
-
-    fn ordered(&self, board: &Board) -> Vec<usize> {
-        let filter = self.filter.to_lowercase();
-        let matches = |entry: &Entry| {
-            let (id, state) = (entry.stored.run.id, entry.stored.status.state);
-            let text = format!("{id} {state} {}", entry.label.to_lowercase());
-            filter.split_whitespace().all(|word| text.contains(word))
-        };
-        let kept =
-            board.runs.iter().enumerate().filter(|(_, entry)| filter.is_empty() || matches(entry));
-        let rank = |entry| self.sort.rank(entry, board.now_ms).filter(|rank| !rank.is_nan());
-        let mut ranked: Vec<_> = kept.map(|(at, entry)| (at, rank(entry))).collect();
-        ranked.sort_by(|&(a, of_a), &(b, of_b)| {
-            let order = match (of_a, of_b) {
-                _ if self.sort == Sort::Name => board.runs[a].label.cmp(&board.runs[b].label),
-                (Some(of_a), Some(of_b)) => of_a.total_cmp(&of_b),
-                (None, None) => Ordering::Equal,
-                // What is not known stays last, either way round.
-                _ => return of_a.is_none().cmp(&of_b.is_none()),
-            };
-            if self.is_reversed { order.reverse() } else { order }
-        });
-        ranked.into_iter().map(|(at, _)| at).collect()
     }
 
     pub fn listed(&self) -> usize {

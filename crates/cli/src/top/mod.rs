@@ -1,8 +1,11 @@
-//! The terminal view. [`Sampler`] fills a [`Board`], [`Controls`] take the keys, and [`view`] draws
-//! both. Only the first touches anything outside.
+//! The terminal view. [`Cards`], [`Sampler`] and [`details`] fill a [`Board`], [`Controls`] take the
+//! keys, and [`view`] draws both.
 
 mod board;
+mod cards;
 mod controls;
+mod details;
+mod order;
 mod sampler;
 mod screen;
 #[cfg(test)]
@@ -23,7 +26,9 @@ use stoker_plan::RunId;
 use stoker_store::Layout;
 
 use self::board::Board;
+use self::cards::Cards;
 use self::controls::{Action, Controls};
+use self::order::Sort;
 use self::sampler::Sampler;
 use self::screen::Screen;
 
@@ -43,16 +48,23 @@ pub fn run(layout: &Layout) -> io::Result<Option<u8>> {
     }
     let (mut sampler, mut board) = (Sampler::new(layout), Board::new(layout));
     let (mut controls, mut cancels) = (Controls::default(), Vec::<Child>::new());
+    let mut cards = Cards::watch()?;
     let mut screen = Screen::enter()?;
     let (mut next_tick, mut is_first) = (Instant::now(), true);
     loop {
         let (is_tick, cpu_before) = (Instant::now() >= next_tick, cpu_time());
         if is_tick {
             sampler.sample(&mut board);
+            cards.sample(&mut board);
+            if let Some(store) = sampler.store().filter(|_| controls.sort == Sort::Metric) {
+                details::read_all_running(store, &mut board);
+            }
             cancels.retain_mut(|cancel| reap(cancel, &mut controls));
         }
         controls.arrange(&board, view::rows_for_runs(screen.area()?, &board, &controls));
-        sampler.look_closer(&mut board, controls.visible(), controls.chosen());
+        if let Some(store) = sampler.store() {
+            details::read(store, &mut board, controls.visible(), controls.chosen());
+        }
         screen.draw(|frame| view::draw(frame, &board, &controls))?;
         if is_tick {
             let cost = if std::mem::take(&mut is_first) {

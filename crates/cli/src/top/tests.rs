@@ -58,11 +58,11 @@ fn board() -> Board {
     let idle = |reason: &str, entry| Entry { reason: Some(reason.into()), trend: None, ..entry };
     Board {
         store: "/work/.stoker".into(),
-        cards: vec![
+        cards: Some(vec![
             card("0", Some([12_288, 4096, 2000, 6192]), Some(97)),
             card("1", Some([6144, 0, 22_000, 0]), Some(40)),
             card("2", None, None),
-        ],
+        ]),
         runs: vec![
             entry(1, State::Succeeded, "lr=1e-4 seed=488"),
             idle("exited with 1: \x1b[31mloss is nan", entry(2, State::Failed, "lr=1e-1 seed=488")),
@@ -98,7 +98,10 @@ fn screens() {
     insta::assert_snapshot!("wide_by_metric", screen(&board(), "s", 130, 20));
     insta::assert_snapshot!("filtered_and_asking", screen(&board(), "/488 QUE\nc", 80, 16));
     insta::assert_snapshot!("log", screen(&board(), "jj\n", 80, 8));
-    insta::assert_snapshot!("nothing", screen(&Board::default(), "jc\n\nG", 80, 8));
+    insta::assert_snapshot!(
+        "nothing",
+        screen(&Board { cards: Some(Vec::new()), ..Board::default() }, "jc\n\nG", 80, 8)
+    );
 }
 
 #[test]

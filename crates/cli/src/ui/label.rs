@@ -22,6 +22,11 @@ impl Labels {
         Self(varying)
     }
 
+    /// With its experiment's name first.
+    pub fn in_full(&self, run: &Run) -> String {
+        format!("{} {}", run.experiment, self.of(run)).trim_end().to_owned()
+    }
+
     /// `lr=1e-4 seed=488`. A run with no siblings shows its first few parameters.
     pub fn of(&self, run: &Run) -> String {
         const ALONE_SHOWN: usize = 4;

@@ -161,7 +161,7 @@ impl Progress {
     }
 
     fn announce_end(&mut self, index: usize, was_running: bool) {
-        let StoredRun { run, status, .. } = &self.runs[index];
+        let status = &self.runs[index].status;
         let outcome = status.outcome.as_ref().filter(|_| was_running);
         let took = outcome.and_then(Outcome::took).map(|took| format!(" after {}", duration(took)));
         let reason = status.reason.as_ref().filter(|_| status.state != State::Cancelled);
@@ -172,7 +172,7 @@ impl Progress {
             !matches!(outcome.verdict, Verdict::Succeeded | Verdict::Stopped)
         });
         if has_failed && status.state != State::Cancelled {
-            let log = self.layout.attempt(run.id, status.latest).log(status.telling_rank());
+            let log = self.layout.telling_log(&self.runs[index]);
             let edge = style("|").dim().for_stderr();
             let last_lines = output::last_lines(&log, LAST_LINES).into_iter();
             self.lines.extend(
@@ -184,14 +184,14 @@ impl Progress {
     fn line(&self, verb: &str, index: usize, detail: &str) -> String {
         let StoredRun { run, status, .. } = &self.runs[index];
         let verb = state_style(status.state).for_stderr().apply_to(format!("{verb:9}"));
-        let name = format!("{} {}", run.experiment, self.labels.of(run));
+        let name = self.labels.in_full(run);
         let counter =
             self.bar.is_none().then(|| format!("[{}/{}] ", self.tally.ended(), self.runs.len()));
         format!(
             "{}{verb} {} {}{}",
             counter.unwrap_or_default(),
             run.id,
-            clean(name.trim_end()),
+            clean(&name),
             clean(detail)
         )
     }

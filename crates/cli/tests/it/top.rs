@@ -57,6 +57,13 @@ fn it_works_without_colour_or_cards_and_a_signal_restores_the_terminal() {
     assert!(cells.all(|(row, column)| top.emulator.screen().cell(row, column).unwrap().fgcolor()
         == vt100::Color::Default));
 
+    sandbox.run("command: sh -c 'echo oops 7; exit 3'", "").exits(1);
+    sandbox.run("command: sh -c 'echo oops 7; exit 3'\nmetrics: {m: 'oops (7)'}", "").exits(1);
+    top.wait_to_display(&["2 failed"]);
+    assert_eq!(sandbox.column("metrics"), r#"{} {"m":7.0}"#);
+    sandbox.shell("STOKER_DIR=other $STOKER run -- true; mv .stoker old; mv other .stoker");
+    top.wait_to_display(&["1 succeeded"]);
+
     sandbox.stoker("rm --all --yes").exits(0);
     top.wait_to_display(&["none yet"]);
     signal(top.pid(), Signal::TERM);

@@ -64,7 +64,7 @@ function experimentSection(experiment) {
 }
 
 function timelineSection({ lanes, left_out }) {
-  const about = `Idle means that no run of this report was there.${left_out ? ` ${left_out} older attempts are left out.` : ""}`;
+  const about = `Idle means that no run of this report was there.${left_out ? ` Attempts left out, as too old or with an end that nobody saw: ${left_out}.` : ""}`;
   return lanes.length && { title: "Timeline", content: [quiet(about), timelinePlot(lanes).element] };
 }
 

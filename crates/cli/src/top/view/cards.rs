@@ -19,18 +19,19 @@ const PARTS: [(&str, &str, Color); 4] = [
 ];
 
 pub fn height(board: &Board) -> u16 {
-    1 + (board.cards.len() as u16 + u16::from(board.card_trouble.is_some())).max(1)
+    let cards = board.cards.as_deref().unwrap_or_default();
+    1 + (cards.len() as u16 + u16::from(board.card_trouble.is_some())).max(1)
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, board: &Board) {
+    let cards = board.cards.as_deref().unwrap_or_default();
     let legend = PARTS.iter().flat_map(|&(mark, name, colour)| {
         ["  ".into(), mark.fg(colour), format!(" {name}").into()]
     });
-    let block =
-        section(["cards".bold()].into_iter().chain(legend.filter(|_| !board.cards.is_empty())));
+    let block = section(["cards".bold()].into_iter().chain(legend.filter(|_| !cards.is_empty())));
     let inner = block.inner(area);
     let names: Vec<_> =
-        board.cards.iter().map(|card| format!("{} {}", card.label, short(&card.name))).collect();
+        cards.iter().map(|card| format!("{} {}", card.label, short(&card.name))).collect();
     let name_width = names
         .iter()
         .map(|name| name.chars().count())
@@ -41,14 +42,15 @@ pub fn draw(frame: &mut Frame, area: Rect, board: &Board) {
     let mut lines: Vec<Line> =
         board.card_trouble.iter().map(|trouble| Span::from(clean(trouble)).red().into()).collect();
     lines.extend(
-        board
-            .cards
+        cards
             .iter()
             .zip(names)
             .map(|(card, name)| line(card, &name, name_width, inner.width.into())),
     );
     if lines.is_empty() {
-        lines.push("this machine has none".dim().into());
+        let none =
+            if board.cards.is_some() { "this machine has none" } else { "asking the driver" };
+        lines.push(none.dim().into());
     }
     if let hidden @ 1.. = lines.len().saturating_sub(inner.height.into()) {
         lines.truncate(usize::from(inner.height).saturating_sub(1));

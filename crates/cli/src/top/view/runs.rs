@@ -10,7 +10,7 @@ use stoker_store::{State, StoredRun};
 
 use super::{colour, gib, section, sparkline};
 use crate::record::Booking;
-use crate::top::board::{Board, Entry};
+use crate::top::board::{Board, Entry, spread};
 use crate::top::controls::Controls;
 use crate::ui::{self, clean};
 
@@ -116,8 +116,7 @@ fn line(entry: &Entry, label: &str, widths: &Widths, now_ms: u64) -> Line<'stati
     if let Some(trend) = &entry.trend {
         spans.extend((widths.name > 0).then(|| cell(&clean(&trend.name), widths.name).dim()));
         spans.push(cell(&entry.metric().map(figure).unwrap_or_default(), VALUE));
-        let count = trend.values.len().min(widths.trend);
-        let values = (1..=count).map(|step| trend.values[step * trend.values.len() / count - 1]);
+        let values = spread(&trend.values, widths.trend);
         let finite = values.clone().filter(|value| value.is_finite());
         let (low, high) =
             (finite.clone().fold(f64::MAX, f64::min), finite.fold(f64::MIN, f64::max));
@@ -132,7 +131,7 @@ fn cell(text: &str, width: usize) -> Span<'static> {
     format!("{} ", pad_str(text, room, Alignment::Left, tail)).into()
 }
 
-/// Four digits, in at most eight columns.
+/// Up to four digits, in at most eight columns.
 fn figure(value: f64) -> String {
     match value.abs() {
         size if size == 0.0 || !size.is_finite() => value.to_string(),
