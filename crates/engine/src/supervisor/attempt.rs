@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use signal_hook::consts::SIGTERM;
 use stoker_gpu::Ledger;
@@ -119,8 +120,10 @@ fn open_logs(job: &Job, ranks: Range<u32>) -> io::Result<Vec<(u32, File)>> {
 
 /// A finished run must not be lost to a full disk or a file server that is away.
 fn publish(draft: &Draft, outcome: &Outcome, job: &Job, post: &mut Post) -> Result<()> {
+    let mut pause = Duration::from_millis(25);
     while let Err(source) = draft.publish(outcome) {
-        let is_told_to_end = post.signals.wait(&[], LOOK_INTERVAL)?.signals.contains(&SIGTERM);
+        pause = (pause * 2).min(LOOK_INTERVAL);
+        let is_told_to_end = post.signals.wait(&[], pause)?.signals.contains(&SIGTERM);
         if is_told_to_end || source.kind() == io::ErrorKind::NotFound {
             return Err(StoreError::File { path: job.folder.path().to_owned(), source }.into());
         }

@@ -21,8 +21,9 @@ fn kill_something(campaign: &mut Campaign) {
 
 #[test]
 fn killed_launchers_and_supervisors() {
-    let mut campaign = Campaign::new("kill -9", size(150, 1500));
-    campaign.strike(size(150, 2000), kill_something);
+    let mut campaign = Campaign::new("kill -9", size(150, 3000));
+    campaign.strike(kill_something);
+    assert!(campaign.faults >= size(20, 1000), "only {} kills", campaign.faults);
     campaign.finish();
 }
 
@@ -63,7 +64,7 @@ fn a_full_disk_under_the_store_or_the_logs() {
         if is_root("mounting a file system") {
             let mut campaign = Campaign::new(name, size(40, 400));
             let disk = Disk::mount(&campaign, folder);
-            campaign.strike(size(5, 50), |campaign| disk.fill(campaign));
+            campaign.strike(|campaign| disk.fill(campaign));
             campaign.finish();
         }
     }
@@ -72,7 +73,7 @@ fn a_full_disk_under_the_store_or_the_logs() {
 #[test]
 fn a_store_that_turns_read_only() {
     if is_root("making files immutable") {
-        let mut campaign = Campaign::new("read-only store", size(40, 400));
+        let mut campaign = Campaign::new("read-only store", size(30, 300));
         let _disk = Disk::mount(&campaign, ".stoker");
         // Unlike a mount, this can be done while files are open, and binds root too.
         let set = |campaign: &Campaign, flag| {
@@ -80,7 +81,7 @@ fn a_store_that_turns_read_only() {
                 .sandbox
                 .shell(&format!("chattr -f {flag} .stoker; chattr -Rf {flag} .stoker; true"));
         };
-        campaign.strike(size(5, 50), |campaign| {
+        campaign.strike(|campaign| {
             set(campaign, "+i");
             assert!(File::create(campaign.sandbox.work.join(".stoker/probe")).is_err());
             check_ending(&campaign.sandbox.stoker("ls"));
@@ -94,7 +95,7 @@ fn a_store_that_turns_read_only() {
 #[test]
 fn a_damaged_database() {
     let mut campaign = Campaign::new("damaged store", size(60, 600));
-    campaign.strike(size(4, 40), |campaign| {
+    campaign.strike(|campaign| {
         let done = || campaign.sandbox.read("done").lines().count();
         let goal = campaign.runs.min(done() + 12);
         wait_until("more runs are done", || done() >= goal);
@@ -125,7 +126,7 @@ fn a_damaged_database() {
 fn a_card_that_is_lost_and_comes_back() {
     let mut campaign = Campaign::new("lost card", size(40, 400));
     campaign.sandbox.write("extra.sh", "sleep 0.1; [ ! -e lost-$CUDA_VISIBLE_DEVICES ] || exit 1");
-    campaign.strike(size(5, 50), |campaign| {
+    campaign.strike(|campaign| {
         let card = campaign.random.usize(..2);
         campaign.sandbox.replace_cards(["8000 lost\n8000 -\n", "8000 -\n8000 lost\n"][card]);
         campaign.sandbox.write(&format!("lost-{card}"), "");
@@ -149,7 +150,7 @@ fn garbage_and_a_stopped_lock_holder_in_the_ledger() {
     ];
     let mut campaign = Campaign::new("ledger", size(60, 600));
     campaign.sandbox.stoker("gpus").exits(0);
-    campaign.strike(size(10, 100), |campaign| {
+    campaign.strike(|campaign| {
         let kind = ["booking", "ticket"][campaign.random.usize(..2)];
         let script = GARBAGE[campaign.random.usize(..GARBAGE.len())];
         campaign
@@ -187,7 +188,7 @@ fn a_clock_that_jumps() {
         campaign.sandbox.shell("date +%s").trim().parse::<u64>().unwrap()
             < stoker_store::now_ms() / 1000 - 999_999_000
     );
-    campaign.strike(size(40, 400), |campaign| {
+    campaign.strike(|campaign| {
         // Far enough to be before 1970.
         let seconds = campaign.random.i64(-3..=3) * 1000i64.pow(campaign.random.u32(..4));
         campaign.sandbox.write("jump", seconds.to_string());

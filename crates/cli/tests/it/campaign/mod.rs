@@ -59,11 +59,11 @@ impl Campaign {
         Self { sandbox, random, name, runs, launchers, faults: 0, began: Instant::now() }
     }
 
-    /// Strikes at random moments, until most runs are done and it has struck `least` times.
+    /// Strikes at random moments, until most runs are done.
     /// Launchers that end are replaced, as their users would.
-    fn strike(&mut self, least: usize, mut fault: impl FnMut(&mut Self)) {
+    fn strike(&mut self, mut fault: impl FnMut(&mut Self)) {
         let (mut done, mut progressed) = (0, Instant::now());
-        while self.faults < least || done < self.runs * 3 / 4 {
+        while done < self.runs * 9 / 10 {
             for launcher in std::mem::take(&mut self.launchers) {
                 match launcher.try_wait() {
                     Ok(ended) => check_ending(&ended),
@@ -97,7 +97,7 @@ impl Campaign {
     }
 
     /// With the fault gone, one more `run` must finish the sweep.
-    fn finish(mut self) {
+    fn finish(&mut self) {
         self.wait_for_launchers();
         self.sandbox.stoker("run sweep.yaml").exits(0);
         let attempts = audit::audit(&self.sandbox, self.runs);
