@@ -87,6 +87,14 @@ impl Machine {
 
     /// The cards as they are now, with every booking on them: for showing, never for deciding.
     pub fn survey(&mut self) -> Result<Vec<Room>> {
+        let rooms = self.survey_once()?;
+        // A run that ended between reading the cards and the ledger would pass for a stranger.
+        let mut strangers = rooms.iter().flat_map(|room| &room.strangers);
+        let is_stale = strangers.any(|own| own.local.is_some() && Process::find(own.pid).is_none());
+        if is_stale { self.survey_once() } else { Ok(rooms) }
+    }
+
+    fn survey_once(&mut self) -> Result<Vec<Room>> {
         let cards = self.read()?.cards.clone();
         // A machine without cards gets no ledger.
         let bookings = if cards.is_empty() { Vec::new() } else { self.ledger.glance()?.bookings };

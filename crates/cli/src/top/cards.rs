@@ -25,8 +25,7 @@ pub struct Cards {
 
 impl Cards {
     pub fn watch() -> io::Result<Self> {
-        // One at a time, so the driver is asked no more often than the screen is drawn.
-        let (sender, surveys) = mpsc::sync_channel(1);
+        let (sender, surveys) = mpsc::channel();
         std::thread::Builder::new().spawn(move || {
             let mut machine = Machine::default();
             loop {
@@ -47,10 +46,8 @@ impl Cards {
     }
 
     pub fn sample(&mut self, board: &mut Board) {
-        let Ok((rooms, trouble)) = self.surveys.recv_timeout(std::mem::take(&mut self.patience))
-        else {
-            return;
-        };
+        let first = self.surveys.recv_timeout(std::mem::take(&mut self.patience)).ok();
+        let Some((rooms, trouble)) = self.surveys.try_iter().last().or(first) else { return };
         board.card_trouble = trouble;
         let Some(rooms) = rooms else { return };
         let (mut before, uid) =
