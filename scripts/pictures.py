@@ -73,7 +73,7 @@ def terminal(place: Scratch) -> str:
 
 def photograph_terminal(page: Page, screen: str) -> None:
     # The converter cannot reverse default colours, as the chosen line has.
-    screen = re.sub(r"\x1b\[(0;)?7m", "\x1b[0;30;47m", screen)
+    screen = re.sub(r"\x1b\[(0;)?7m(\x1b\[[34]9m)*", "\x1b[0;30;47m", screen)
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.from_ansi(screen.removesuffix("\n")), no_wrap=True)
     style = "font: 13px/1.25 'DejaVu Sans Mono'; padding: 12px; width: fit-content"
