@@ -40,7 +40,7 @@ pub use recipe::{Command, Recipe, Style};
 pub use render::{Invocation, Setting};
 pub use run::{Parent, Run, RunId};
 pub use seeds::Seeds;
-pub use shell::{first_program, is_plain as is_plain_word, rough_words};
+pub use shell::{first_program, is_plain as is_plain_word, rough_words, single_quoted};
 pub use slurm::{Flag, Slurm};
 pub use source::{Source, decode_leniently};
 pub use value::{Key, Params, Value};

@@ -128,6 +128,11 @@ pub fn first_program(script: &str) -> Option<String> {
         .then(|| words[start].clone())
 }
 
+/// One word for a shell, in which nothing is syntax.
+pub fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

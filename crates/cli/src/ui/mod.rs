@@ -70,7 +70,7 @@ pub fn command_line(argv: &[String]) -> String {
             return word.into();
         }
         match clean(word) {
-            Cow::Borrowed(_) => format!("'{}'", word.replace('\'', r"'\''")).into(),
+            Cow::Borrowed(_) => stoker_plan::single_quoted(word).into(),
             Cow::Owned(_) => format!("$'{}'", word.as_bytes().escape_ascii()).into(),
         }
     }

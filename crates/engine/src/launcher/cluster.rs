@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Launcher;
 use crate::Result;
 use crate::event::Event;
+use crate::slurm::unreached;
 
 impl Launcher<'_> {
     /// Hands over what can be of one batch. Returns whether more might go at once.
@@ -35,8 +36,7 @@ impl Launcher<'_> {
     pub(super) fn track(&mut self) -> Result<()> {
         self.tracker.step(self.store, Duration::ZERO)?;
         let trouble = self.tracker.trouble();
-        self.waits_for_others
-            .extend(trouble.map(|words| format!("waits for Slurm to answer: {words}")));
+        self.waits_for_others.extend(trouble.map(unreached));
         self.waits_for_others.extend(self.roster.wait_in_slurm());
         Ok(())
     }

@@ -13,6 +13,7 @@ use stoker_store::{
 use super::arrays::{Group, group};
 use super::commands::{self, Answer, Site};
 use super::job::Order;
+use super::unreached;
 use crate::Result;
 
 /// After this long, the launcher gets a turn to look at its signals.
@@ -235,10 +236,6 @@ fn ready(store: &Store, keys: &[RunKey]) -> Result<Vec<(StoredRun, Option<String
         }
     }
     Ok(ready)
-}
-
-fn unreached(words: &str) -> String {
-    format!("waits for Slurm to answer: {words}")
 }
 
 fn refusal(run: &Run, words: &str) -> Problem {

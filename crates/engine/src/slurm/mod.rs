@@ -30,3 +30,8 @@ fn program() -> std::io::Result<std::path::PathBuf> {
         .and_then(|text| text.strip_suffix(" (deleted)"))
         .map_or(path.clone(), Into::into))
 }
+
+/// Why runs wait while a call fails with these words.
+pub(crate) fn unreached(words: &str) -> String {
+    format!("waits for Slurm to answer: {words}")
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use stoker_plan::{Flag, Run, is_plain_word};
+use stoker_plan::{Flag, Run, is_plain_word, single_quoted};
 use stoker_store::{Layout, Options, SubmissionFolder};
 
 use super::job::JOB;
@@ -116,5 +116,5 @@ fn directive((name, value): &Flag) -> String {
 
 fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if is_plain_word(&text) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if is_plain_word(&text) { text.into() } else { single_quoted(&text) }
 }

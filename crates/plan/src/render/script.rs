@@ -50,7 +50,7 @@ impl Script {
         }
         self.variables += 1;
         let name = format!("stoker_{}", self.variables);
-        self.assignments += &format!("{name}='{}'; ", value.replace('\'', r"'\''"));
+        self.assignments += &format!("{name}={}; ", crate::shell::single_quoted(value));
         self.push_code(&match self.scanner.quoting() {
             Quoting::Bare | Quoting::Comment => format!("\"${{{name}}}\""),
             Quoting::Double => format!("${{{name}}}"),
