@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use stoker_gpu::process::{Identity, Liveness};
-use stoker_plan::Plan;
+use stoker_plan::{Plan, Problem};
 use stoker_store::{LaunchKey, Options, RunKey, State, Store, StoredRun, Task};
 
 use crate::Result;
@@ -18,8 +18,12 @@ pub fn submit(
     launcher: &Identity,
 ) -> Result<LaunchKey> {
     catch_up(store)?;
+    let check = |store: &Store| if rerun { refuse_if_in_use(store, plan) } else { Ok(()) };
+    check(store)?;
     crate::slurm::withdraw_outdated(store, plan, rerun)?;
     store.write(|store| {
+        // Again under the lock, since another launcher may be starting children.
+        check(store)?;
         let launch = store.open_launch(launcher, options)?;
         let keys = store.add(plan, launch, rerun)?;
         store.set_request(launch, &keys)?;
@@ -32,6 +36,23 @@ pub fn submit(
         }
         Ok(launch)
     })
+}
+
+/// A run whose ancestor is replaced under it would report on a model that is gone.
+fn refuse_if_in_use(store: &Store, plan: &Plan) -> Result<()> {
+    let planned: HashSet<_> = plan.runs.iter().map(|run| run.id).collect();
+    let running: Vec<RunKey> = store.open_attempts()?.iter().map(|attempt| attempt.run).collect();
+    for StoredRun { run, .. } in store.runs_with_keys(&running)? {
+        if let Some(ancestor) = run.ancestors().find(|ancestor| planned.contains(&ancestor.id)) {
+            let (id, name, used) = (run.id, &run.experiment, ancestor.id);
+            return Err(Problem::new(
+                format!("`--rerun` would replace run {used}, which run {id} of `{name}` is using"),
+                format!("let it end with `stoker wait`, or stop it with `stoker cancel {name}`"),
+            )
+            .into());
+        }
+    }
+    Ok(())
 }
 
 /// Gives `launcher` the unfinished runs that no launcher has, each with the options it was last

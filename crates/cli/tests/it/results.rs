@@ -82,6 +82,21 @@ fn rerunning_a_parent_reruns_its_children_after_it() {
 }
 
 #[test]
+fn a_parent_is_not_rerun_under_a_running_child() {
+    let sandbox = Sandbox::new();
+    let sweep = "shell: true\nexperiments:\n- {name: train, command: 'true'}\n\
+        - {name: eval, after: train, command: 'until [ -e go ]; do sleep 0.02; done'}";
+    sandbox.run(sweep, "--detach").exits(0);
+    sandbox.wait_for_states("succeeded running");
+    sandbox.run(sweep, "--rerun").exits(2).says("of `eval` is using").says("stoker cancel eval");
+    assert_eq!(sandbox.column("state"), "succeeded running");
+    sandbox.stoker("cancel eval").exits(0);
+    sandbox.write("go", "");
+    sandbox.run(sweep, "--rerun").exits(0).says("2 runs: 2 succeeded");
+    assert_eq!(sandbox.shell("ls .stoker/replaced | wc -l").trim(), "2");
+}
+
+#[test]
 fn checkpoints_of_parents_are_evaluated_in_the_same_run() {
     let sandbox = Sandbox::new();
     let sweep = "style: none\nexperiments:\n- {name: train, command: 'touch {run_dir}/1.pt {run_dir}/2.pt', seeds: 2}\n\
