@@ -27,6 +27,10 @@ impl Explainer {
                 return "waits for a running run to end: the limit of `--jobs` is reached"
                     .to_owned();
             }
+            Wait::Core => {
+                return "waits for a CPU core: each has a run, unless `--jobs` allows more"
+                    .to_owned();
+            }
             Wait::CardLimit => {
                 return "waits for a card within the limit of `--max-gpus`".to_owned();
             }

@@ -86,6 +86,8 @@ pub struct Start {
 pub enum Wait {
     /// As many runs as allowed are running.
     Slot,
+    /// It needs no card, and each core has such a run.
+    Core,
     /// It would fit on a card that `--max-gpus` leaves to others.
     CardLimit,
     /// The host has too little RAM left for a run that takes this much.

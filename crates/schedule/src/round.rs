@@ -155,11 +155,11 @@ impl<'a> Round<'a> {
         &self,
         Estimate { demand, basis, ram_mib, .. }: &Estimate,
     ) -> Result<Choice, Wait> {
-        if self.limits.runs == 0 || demand.cards == 0 && self.limits.cpu_runs == 0 {
+        if self.limits.runs == 0 {
             return Err(Wait::Slot);
         }
         if demand.cards == 0 {
-            return Ok(Choice::new());
+            return if self.limits.cpu_runs == 0 { Err(Wait::Core) } else { Ok(Choice::new()) };
         }
         let allowed = self.scene.allowed;
         let choice = self.floor.choose(demand, allowed, |_| true).ok_or_else(|| {

@@ -157,6 +157,18 @@ fn priority_goes_first_and_jobs_limits_the_rest() {
 }
 
 #[test]
+fn without_jobs_each_core_gets_one_run() {
+    let sandbox = Sandbox::new();
+    let cores = stoker_gpu::host::usable_cpus();
+    let points: Vec<_> = (0..=cores).collect();
+    let launcher = sandbox.launch(&format!("{GATED}grid: {{i: {points:?}}}"), "");
+    sandbox.wait_for_reason("waits for a CPU core");
+    assert_eq!(sandbox.column("state"), format!("{}queued", "running ".repeat(cores)));
+    sandbox.write("go", "");
+    launcher.wait().exits(0);
+}
+
+#[test]
 fn a_list_can_come_from_a_pipe_and_output_can_go_to_a_closed_one() {
     let sandbox = Sandbox::new();
     sandbox.shell(

@@ -58,7 +58,7 @@ impl Launcher<'_> {
             .flatten();
         let rooms = contents.map_or(round.rooms, |contents| self.machine.rooms(&contents));
         for (index, wait) in round.waits.iter().filter(|_| !is_full) {
-            self.wants_polls |= *wait != Wait::Slot;
+            self.wants_polls |= !matches!(wait, Wait::Slot | Wait::Core);
             let own = rooms.iter().filter(|room| self.roster.batches[batch].claimant.may_use(room));
             let reason = || self.explainer.wait(wait, own, self.machine.last_reading());
             waits.entry(self.roster.runs[*index].run.experiment.clone()).or_insert_with(reason);
