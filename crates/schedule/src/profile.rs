@@ -13,11 +13,13 @@ const SIZE_WORDS: &str = "accum accumulation amp arch architecture attention bac
 
 /// Words that say it does not, whatever else is in the name, as in `encoder_lr`.
 const HARMLESS_WORDS: &str = "beta beta1 beta2 betas decay drop dropout epoch epochs eps epsilon \
-    gamma learning log lr momentum patience save seed smoothing step temperature \
-    threshold warmup wd";
+    gamma learning log lr momentum patience save seed smoothing temperature threshold warmup wd";
 
 /// Words that say so unless a size word follows: `model_output`, but `out_channels`.
 const HARMLESS_LAST_WORDS: &str = "clip out output";
+
+/// Words that say so unless a size word comes before: `step_size`, but `tokens_per_step`.
+const HARMLESS_FIRST_WORDS: &str = "step";
 
 /// Runs of one family differ only in their traits.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,9 +78,11 @@ fn add_trait(key: &Key, value: &Value, traits: &mut Vec<Trait>) {
     let words = words(key);
     let is_in =
         |list: &str, word: &String| list.split_ascii_whitespace().any(|known| known == word);
-    let last_size_word = words.iter().rposition(|word| is_in(SIZE_WORDS, word));
+    let suggest_size = |words: &[String]| words.iter().any(|word| is_in(SIZE_WORDS, word));
     let is_harmless = |(at, word)| {
-        is_in(HARMLESS_WORDS, word) || is_in(HARMLESS_LAST_WORDS, word) && last_size_word < Some(at)
+        is_in(HARMLESS_WORDS, word)
+            || is_in(HARMLESS_LAST_WORDS, word) && !suggest_size(&words[at..])
+            || is_in(HARMLESS_FIRST_WORDS, word) && !suggest_size(&words[..at])
     };
     if !words.iter().enumerate().any(is_harmless) {
         let mut hasher = DefaultHasher::new();
@@ -87,7 +91,7 @@ fn add_trait(key: &Key, value: &Value, traits: &mut Vec<Trait>) {
             key: key.clone(),
             value: hasher.finish(),
             number: value.as_f64(),
-            suggests_size: last_size_word.is_some(),
+            suggests_size: suggest_size(&words),
         });
     }
 }
@@ -151,12 +155,14 @@ mod tests {
             "MAX_LEN",
             "out_channels",
             "clip_model",
+            "batch_size_per_step",
+            "grad_accum_step",
         ] {
             assert_eq!(kind(key), Some(true), "{key}");
         }
         assert_eq!(
-            ["lr_encoder", "model_seed", "model_output", "alpha", "resume"].map(kind),
-            [None, None, None, Some(false), Some(false)]
+            ["lr_encoder", "model_seed", "model_output", "step_size", "alpha", "resume"].map(kind),
+            [None, None, None, None, Some(false), Some(false)]
         );
     }
 
