@@ -118,6 +118,27 @@ def test_a_mistake_in_the_last_block_starts_nothing(shell, block, message):
     assert not Path(".stoker").exists()
 
 
+def test_a_subcommand_has_its_blocks_checked_and_its_arguments_filled(shell):
+    shell.write(
+        "modes.py",
+        """
+        import argparse, json, pathlib, stoker
+        parser = argparse.ArgumentParser()
+        train = parser.add_subparsers(dest="mode", required=True).add_parser("train")
+        train.add_argument("--config", required=True)
+        train.add_argument("--lr", type=float, required=True)
+        train.add_argument("--seed", type=int, default=-1)
+        stoker.launch(lambda args: pathlib.Path("seen").write_text(json.dumps(vars(args))), parser)
+    """,
+    )
+    words = [sys.executable, "modes.py", "train", "--config", "x.conf"]
+    shell.write("x.conf", "lr = fast")
+    assert "ValueError: x.conf: x: argument --lr" in shell.run(*words, code=1).stderr
+    shell.write("x.conf", "lr = 0.5")
+    shell.run(*words)
+    assert seen("mode", "lr", "seed") == [("train", 0.5, 488)]
+
+
 def test_a_failed_run_is_an_exception(shell):
     shell.write("x.conf", "lr = 1\nlabel = crash")
     assert (

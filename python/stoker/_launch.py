@@ -45,8 +45,9 @@ def launch(
     """
     words = list(sys.argv[1:] if argv is None else argv)
     config, words = _split_config(words)
-    known = _parsers.actions(parser)
-    with _parsers.optional(parser, [known["config"]] if "config" in known else []):
+    family = _parsers.family(parser, words)
+    known = _parsers.actions(family)
+    with _parsers.optional(family, [known["config"]] if "config" in known else []):
         # Under torchrun the ranks exist already, and each would start a launcher of its own.
         if _run.is_inside() or (config is None and dist.context().world_size > 1):
             return target(_arguments(parser, words))
@@ -59,7 +60,7 @@ def launch(
 def _split_config(words: list[str]) -> tuple[str | None, list[str]]:
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     finder.add_argument("--config")
-    with _parsers.raising(finder, "the command line"):
+    with _parsers.raising([finder], "the command line"):
         found, rest = finder.parse_known_args(words)
     return found.config, rest
 
@@ -67,9 +68,10 @@ def _split_config(words: list[str]) -> tuple[str | None, list[str]]:
 def _arguments(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     path = os.environ.get("STOKER_PARAMS")
     params: dict[str, Any] = json.loads(Path(path).read_bytes()) if path else {}
-    known = _parsers.actions(parser)
+    family = _parsers.family(parser, words)
+    known = _parsers.actions(family)
     with _parsers.optional(
-        parser, [known[key] for key in map(_parsers.plain, params) if key in known]
+        family, [known[key] for key in map(_parsers.plain, params) if key in known]
     ):
         args = parser.parse_known_args(words)[0]
     for key, value in params.items():
@@ -116,7 +118,8 @@ def _fill(args: argparse.Namespace, known: dict[str, argparse.Action]) -> None:
 def _start(
     parser: argparse.ArgumentParser, words: list[str], config: str | None, options: dict[str, Any]
 ) -> None:
-    with _parsers.optional(parser, parser._actions):
+    family = _parsers.family(parser, words)
+    with _parsers.optional(family, [action for member in family for action in member._actions]):
         said = vars(parser.parse_known_args(words)[0])
     defaults = {key: True for key in ("cpu", "debug") if said.get(key) is True}
     ranks = {"world_size": said["world_size"]} if int(said.get("world_size") or 0) > 1 else {}
@@ -175,7 +178,7 @@ def _plan(sweep: list[str]) -> list[dict[str, Any]]:
 
 def _check(parser: argparse.ArgumentParser, words: list[str], flags: list[str], where: str) -> None:
     """A word such as `train` may be meant for an outer parser. A flag that none knows is a slip."""
-    with _parsers.raising(parser, where):
+    with _parsers.raising(_parsers.family(parser, words), where):
         left = parser.parse_known_args(words + flags)[1]
         unknown = [
             word

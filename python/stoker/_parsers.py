@@ -7,6 +7,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
+Family = list[argparse.ArgumentParser]
+
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -15,7 +17,7 @@ def plain(key: str) -> str:
     return key.lstrip("-").replace("-", "_")
 
 
-def family(parser: argparse.ArgumentParser, words: list[str]) -> list[argparse.ArgumentParser]:
+def family(parser: argparse.ArgumentParser, words: list[str]) -> Family:
     """The parser, and the subcommands' parsers that these words choose."""
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
@@ -25,8 +27,13 @@ def family(parser: argparse.ArgumentParser, words: list[str]) -> list[argparse.A
     return [parser]
 
 
-def actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
-    """Each argument under its flags and its destination. Of two with one, the first."""
+def actions(parsers: Family) -> dict[str, argparse.Action]:
+    """Each argument under its flags and its destination. A subcommand's hides its parent's."""
+    return {key: action for parser in parsers for key, action in _own_actions(parser).items()}
+
+
+def _own_actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
+    """Of two with one destination, the first."""
     own = [
         action
         for action in parser._actions
@@ -88,11 +95,12 @@ def _one(action: argparse.Action, value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def optional(parser: argparse.ArgumentParser, given: Iterable[argparse.Action]) -> Iterator[None]:
+def optional(parsers: Family, given: Iterable[argparse.Action]) -> Iterator[None]:
     """Lets the command line leave out required arguments that are given elsewhere."""
     known = list(given)
     groups = [
         group
+        for parser in parsers
         for group in parser._mutually_exclusive_groups
         if any(own in known for own in group._group_actions)
     ]
@@ -108,24 +116,26 @@ def optional(parser: argparse.ArgumentParser, given: Iterable[argparse.Action]) 
 
 
 @contextlib.contextmanager
-def raising(parser: argparse.ArgumentParser, context: str) -> Iterator[None]:
-    """Makes the parser raise ValueError where it would exit."""
+def raising(parsers: Family, context: str) -> Iterator[None]:
+    """Makes the parsers raise ValueError where they would exit."""
 
     def error(message: str) -> NoReturn:
         raise ValueError(f"{context}: {message}")
 
-    parser.error = error  # type: ignore[method-assign]
+    for parser in parsers:
+        parser.error = error  # type: ignore[method-assign]
     try:
         yield
     finally:
-        del parser.error
+        for parser in parsers:
+            del parser.error
 
 
 def stated(parser: argparse.ArgumentParser, argv: list[str]) -> dict[str, Any]:
     """What the command line itself says, without the defaults and whatever is required."""
     with contextlib.ExitStack() as stack:
         for member in family(parser, argv):
-            stack.enter_context(optional(member, member._actions))
+            stack.enter_context(optional([member], member._actions))
             stack.callback(setattr, member, "_defaults", member._defaults)
             member._defaults = {}
             for action in member._actions:
@@ -141,10 +151,11 @@ def stated(parser: argparse.ArgumentParser, argv: list[str]) -> dict[str, Any]:
     return {key: value for key, value in said.items() if value is not None and value != []}
 
 
-def excluded(parser: argparse.ArgumentParser, given: Iterable[str]) -> set[str]:
+def excluded(parsers: Family, given: Iterable[str]) -> set[str]:
     """The destinations that cannot be set together with the given ones."""
     groups = [
         {action.dest for action in group._group_actions}
+        for parser in parsers
         for group in parser._mutually_exclusive_groups
     ]
     return {dest for group in groups if group.intersection(given) for dest in group}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import difflib
 import os
 import socket
@@ -90,23 +89,21 @@ def parse_args(
     """
     words = _admit_launcher_flags(parser, list(sys.argv[1:] if argv is None else argv))
     family = _parsers.family(parser, words)
-    actions = {key: own for member in family for key, own in _parsers.actions(member).items()}
+    actions = _parsers.actions(family)
     recipe = _recipe_argument(family, actions, recipe_flag)
     stated = _parsers.stated(parser, words)
     path = stated.get(recipe.dest, recipe.default)
     values = _read_recipe(actions, path) if path and not {"-h", "--help"} & set(words) else {}
     given = [action for action in actions.values() if values.get(action.dest) is not None]
-    with contextlib.ExitStack() as stack:
-        for member in family:
-            stack.enter_context(_parsers.optional(member, given))
+    with _parsers.optional(family, given):
         args = parser.parse_args(words)
-    overridden = set(stated).union(*(_parsers.excluded(member, stated) for member in family))
+    overridden = set(stated) | _parsers.excluded(family, stated)
     vars(args).update({key: value for key, value in values.items() if key not in overridden})
     return args
 
 
 def _recipe_argument(
-    family: list[argparse.ArgumentParser], actions: dict[str, argparse.Action], flag: str | None
+    family: _parsers.Family, actions: dict[str, argparse.Action], flag: str | None
 ) -> argparse.Action:
     for name in [flag] if flag else _RECIPE_FLAGS:
         if _parsers.plain(name) in actions:
@@ -119,7 +116,7 @@ def _recipe_argument(
 
 def _admit_launcher_flags(parser: argparse.ArgumentParser, words: list[str]) -> list[str]:
     """Adds the flags that the parser lacks, and spells the others as the parser does."""
-    actions, spelling = _parsers.actions(parser), {}
+    actions, spelling = _parsers.actions([parser]), {}
     for key, options in _LAUNCHER_FLAGS.items():
         action = actions.get(key) or parser.add_argument(
             f"--{key}", help=argparse.SUPPRESS, **options
