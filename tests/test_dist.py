@@ -64,6 +64,25 @@ def test_two_ranks_end_with_the_weights_of_one_process_on_both_batches(shell, ho
     torch.testing.assert_close(first, trained_alone())
 
 
+def test_ranks_on_one_host_listen_on_loopback_alone(shell):
+    shell.write(
+        "t.py",
+        """
+        import os, pathlib, stoker, torch
+        if stoker.dist.init().is_main:
+            tables = [pathlib.Path("/proc/net", name) for name in ("tcp", "tcp6")]
+            rows = [row.split() for own in tables if own.exists() for row in own.open()]
+            listening = [row[1] for row in rows if row[3] == "0A"]
+            assert f"0100007F:{int(os.environ['MASTER_PORT']):04X}" in listening, listening
+            assert all(address.startswith("0100007F:") for address in listening), listening
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+    """,
+    )
+    done = shell.on_loopback("stoker", "run", "--ranks", "2", "--", sys.executable, "t.py")
+    assert "1 succeeded" in done.stderr
+
+
 def test_two_paddle_ranks_all_reduce(shell):
     shell.write(
         "t.py",

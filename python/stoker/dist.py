@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 from ._frameworks import require
 
@@ -128,7 +131,39 @@ def _init_torch(own: Context, backend: str | None) -> None:
     has_group = own.world_size > 1 or {"RANK", "MASTER_ADDR", "MASTER_PORT"} <= set(os.environ)
     if has_group and not torch.distributed.is_initialized():
         backend = backend or ("nccl" if is_on_card else "gloo")
+        store = _serve_on_loopback(torch) if _hosts_a_local_meeting(own) else None
         torch.distributed.init_process_group(backend, rank=own.rank, world_size=own.world_size)
+        del store
+
+
+def _hosts_a_local_meeting(own: Context) -> bool:
+    return (
+        own.is_main
+        and os.environ.get("MASTER_ADDR") == "127.0.0.1"
+        and own.local_world_size == own.world_size
+        # Ranks started by hand state no local size, and some may be on other hosts.
+        and any(local_size in os.environ for *_, local_size in _LAUNCHERS)
+        and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True"
+    )
+
+
+def _serve_on_loopback(torch: Any) -> object:
+    """torch's store asks for no password and listens on every interface, whatever its address.
+
+    The group shares a server that the process already has on its port, so this starts one first.
+    """
+    address = (os.environ["MASTER_ADDR"], _number("MASTER_PORT", 0))
+    # Not every torch takes a socket, and a port that is taken is torch's to report.
+    with (
+        contextlib.suppress(OSError, TypeError, RuntimeError),
+        socket.create_server(address) as own,
+    ):
+        store = torch.distributed.TCPStore(
+            *address, is_master=True, multi_tenant=True, master_listen_fd=own.fileno()
+        )
+        own.detach()
+        return store
+    return None
 
 
 def _init_paddle(own: Context, backend: str | None) -> None:
