@@ -79,8 +79,8 @@ def test_ranks_on_one_host_listen_on_loopback_alone(shell):
         torch.distributed.destroy_process_group()
     """,
     )
-    done = shell.on_loopback("stoker", "run", "--ranks", "2", "--", sys.executable, "t.py")
-    assert "1 succeeded" in done.stderr
+    shell.on_loopback("stoker", "run", "--ranks", "2", "--", sys.executable, "t.py")
+    assert [run["state"] for run in shell.json("ls")] == ["succeeded"]
 
 
 def test_two_paddle_ranks_all_reduce(shell):
