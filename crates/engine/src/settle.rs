@@ -110,8 +110,8 @@ fn setback(
 /// An outcome in one line.
 pub fn describe(outcome: &Outcome) -> String {
     let rank = outcome.rank.map(|rank| format!("rank {rank} ")).unwrap_or_default();
-    let last_line = outcome.last_line.as_deref().map(str::trim);
-    let said = last_line.map(|line| format!(": {line}")).unwrap_or_default();
+    let telling_line = outcome.telling_line.as_deref().map(str::trim);
+    let said = telling_line.map(|line| format!(": {line}")).unwrap_or_default();
     match &outcome.verdict {
         Verdict::Succeeded => "succeeded".to_owned(),
         Verdict::Exited => format!("{rank}exited with {}{said}", outcome.exit_code.unwrap_or(1)),
@@ -125,7 +125,7 @@ pub fn describe(outcome: &Outcome) -> String {
         Verdict::TimedOut => "timed out".to_owned(),
         Verdict::Stopped => "stopped".to_owned(),
         Verdict::Matched(line) => {
-            let ending = if last_line == Some(line.trim()) { String::new() } else { said };
+            let ending = if telling_line == Some(line.trim()) { String::new() } else { said };
             format!("{rank}printed `{}`, which matches `fail_on`{ending}", line.trim())
         }
         Verdict::Missing(pattern) => format!("left no file that matches `{pattern}`"),

@@ -80,7 +80,12 @@ pub fn last_lines(path: &Path, count: usize) -> Vec<String> {
     lines
 }
 
-pub fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
+/// What best says why a run failed: the exception that ended it, or else its last line.
+pub fn telling_line(tail: &str) -> Option<String> {
+    crate::exception::fatal(tail).map(shorten).or_else(|| lines_from_end(tail).next())
+}
+
+fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
     text.lines().rev().filter(|line| !line.trim().is_empty()).map(shorten)
 }
 

@@ -13,7 +13,9 @@ pub struct Outcome {
     pub rank: Option<u32>,
     /// What the output says about a failure.
     pub symptom: Option<Symptom>,
-    pub last_line: Option<String>,
+    /// The exception that ended it, or else its last line.
+    #[serde(rename = "last_line")]
+    pub telling_line: Option<String>,
     pub ended_ms: u64,
     /// By a clock that does not jump.
     pub took_ms: Option<u64>,
@@ -74,7 +76,7 @@ impl Outcome {
             exit_code: None,
             rank: None,
             symptom: None,
-            last_line: None,
+            telling_line: None,
             ended_ms: now_ms(),
             took_ms: None,
         }

@@ -73,6 +73,17 @@ fn a_failure_shows_its_last_lines_while_the_queue_goes_on() {
 }
 
 #[test]
+fn a_failures_reason_is_its_exception_and_not_what_came_after() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.py",
+        "import atexit\natexit.register(print, 'bye')\nraise OSError('no model\\nsee the manual')",
+    );
+    sandbox.stoker("run -- python3 -S t.py").exits(1);
+    assert_eq!(sandbox.column("reason"), "exited with 1: OSError: no model");
+}
+
+#[test]
 fn retries_share_a_folder_and_get_the_resume_parameters() {
     let sandbox = Sandbox::new();
     sandbox.write("t.sh", "echo $STOKER_ATTEMPT $* $(ls $STOKER_RUN_DIR) >> seen; touch $STOKER_RUN_DIR/ckpt; [ $STOKER_ATTEMPT = 3 ]");

@@ -14,17 +14,17 @@ const QUICK: Duration = Duration::from_secs(60);
 pub struct Breaker(HashMap<Arc<str>, Streak>);
 
 enum Streak {
-    /// All its runs so far failed quickly, with this last line.
+    /// All its runs so far failed quickly, with this line.
     Alike(String, usize),
     Broken,
 }
 
 impl Breaker {
-    /// Returns the shared last line, once, when an experiment's first runs have all failed with it.
+    /// Returns the shared line, once, when an experiment's first runs have all failed with it.
     pub fn observe(&mut self, stored: &StoredRun) -> Option<String> {
         let line = match stored.status.state {
             State::Succeeded => None,
-            State::Failed => quick_last_line(stored.status.outcome.as_ref()?),
+            State::Failed => quick_failure(stored.status.outcome.as_ref()?),
             _ => return None,
         };
         let streak = self.0.remove(&stored.run.experiment);
@@ -42,6 +42,6 @@ impl Breaker {
 }
 
 /// Runs that fail in silence have no line to share, and may each have a cause of their own.
-fn quick_last_line(outcome: &Outcome) -> Option<&str> {
-    outcome.last_line.as_deref().filter(|_| outcome.took().is_some_and(|took| took < QUICK))
+fn quick_failure(outcome: &Outcome) -> Option<&str> {
+    outcome.telling_line.as_deref().filter(|_| outcome.took().is_some_and(|took| took < QUICK))
 }
