@@ -1,5 +1,6 @@
 //! Being a launcher, here or in the background: what `run` and `resume` share.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -119,6 +120,21 @@ impl Finish {
             ending.runs.splice(..0, before.runs);
         }
         self
+    }
+
+    /// Counts in what had already succeeded of the same experiments, so that the table is whole.
+    pub fn with_earlier_successes(mut self, store: &Store) -> Result<Self> {
+        if let Self::Ended { ending: Ending { runs, .. }, .. } = &mut self {
+            let keys: HashSet<_> = runs.iter().map(|stored| stored.key).collect();
+            let names: HashSet<_> = runs.iter().map(|own| own.run.experiment.clone()).collect();
+            runs.extend(store.runs()?.into_iter().filter(|StoredRun { key, run, status }| {
+                status.state == State::Succeeded
+                    && names.contains(&run.experiment)
+                    && !keys.contains(key)
+            }));
+            runs.sort_by_key(|stored| stored.key);
+        }
+        Ok(self)
     }
 
     pub fn conclude(self, store: &Store) -> ExitCode {

@@ -4,7 +4,7 @@ use stoker_claim::Machine;
 use stoker_engine::take_over;
 
 use crate::args::open_store;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::launch::Runner;
 use crate::ui;
 
@@ -31,7 +31,10 @@ impl Args {
             let runner = Runner::start(&store, self.detach)?;
             let launches = take_over(&store, &runner.identity)?;
             if !launches.is_empty() {
-                return Ok(runner.finish(&store, &launches, Machine::default())?.conclude(&store));
+                let finish = runner.finish(&store, &launches, Machine::default())?;
+                let whole =
+                    finish.with_earlier_successes(&store).map_err(Failure::after_starting)?;
+                return Ok(whole.conclude(&store));
             }
         }
         ui::tell(&ui::note(

@@ -79,6 +79,27 @@ fn an_interrupt_lets_runs_save_and_leaves_them_queued() {
 }
 
 #[test]
+fn the_table_after_resume_has_the_runs_from_before_the_interrupt() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.sh",
+        "[ $2$4 = 23 ] && [ ! -e ready ] && echo $$ > ready && exec sleep 600; echo score $2$4",
+    );
+    sandbox.stoker("run --name other -- true").exits(0);
+    let sweep =
+        "command: sh t.sh\ngrid: {lr: [1, 2]}\nseeds: [1, 3]\nmetrics: {score: 'score (\\d+)'}";
+    let launcher = sandbox.launch(sweep, "-j 1");
+    sandbox.pid_in("ready");
+    launcher.signal(Signal::INT);
+    launcher.wait().exits(130);
+    sandbox
+        .stoker("resume")
+        .exits(0)
+        .says("1   12.00 ± 1.41  2\n2   22.00 ± 1.41  2\n")
+        .says("4 runs: 4 succeeded");
+}
+
+#[test]
 fn a_second_interrupt_kills_at_once() {
     let sandbox = Sandbox::new();
     sandbox.write("t.sh", "trap 'touch asked' TERM; echo $$ > ready; while :; do sleep 0.02; done");
