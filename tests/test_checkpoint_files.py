@@ -195,6 +195,7 @@ def test_what_is_left_out_is_said(shell):
     save_file({"w": torch.zeros(4), "v": torch.ones(3)}, "b")
     assert "--under" in checkpoint(shell, "diff", "a.pt", "b", code=2).stderr
     done = checkpoint(shell, "diff", "a.pt", "b", "--under", "model", code=1)
+    assert "--under" not in done.stderr
     assert done.stdout.splitlines()[-1].split() == [
         "overall",
         "2.000000e0",

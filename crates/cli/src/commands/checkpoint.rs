@@ -94,7 +94,7 @@ impl Args {
             }
             Action::Diff { a, b, view, threads } => {
                 let both = view.open(&[&a, &b])?;
-                return compare(&both[0].diff(&both[1], threads.count())?, [&a, &b], view.json);
+                return compare(&both[0].diff(&both[1], threads.count())?, [&a, &b], &view);
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -148,15 +148,18 @@ fn norm(checkpoint: &Checkpoint, threads: usize, as_json: bool) -> Result<()> {
     ui::print(format!("{}\n", found.norm))
 }
 
-fn compare(diff: &Diff, paths: [&Path; 2], as_json: bool) -> Result<ExitCode> {
-    const NESTED: &str = "if one file keeps its model under a key, name that with --under";
+fn compare(diff: &Diff, paths: [&Path; 2], view: &View) -> Result<ExitCode> {
+    let hint = match view.under {
+        None => "if one file keeps its model under a key, name that with --under",
+        Some(_) => "`stoker checkpoint ls` gives each file's names and shapes",
+    };
     if diff.tensors.is_empty() {
-        return refuse("the two have no floating-point tensor of the same name and shape", NESTED);
+        return refuse("the two have no floating-point tensor of the same name and shape", hint);
     }
     let by_tensor =
         diff.tensors.iter().map(|own| (Some(&own.tensor.name[..]), own.distance, own.norm));
     let rows = by_tensor.chain([(None, diff.distance(), diff.norm())]);
-    if as_json {
+    if view.json {
         ui::print_json(rows.map(|(name, distance, norm)| {
             json!({"name": name, "distance": Number(distance), "norm": Number(norm)})
         }))?;
@@ -175,7 +178,7 @@ fn compare(diff: &Diff, paths: [&Path; 2], as_json: bool) -> Result<ExitCode> {
     {
         let message =
             format!("left out of `{}`, with no partner: {}", path.display(), some_of(tensors));
-        ui::tell(&ui::warning(&Problem::new(message, NESTED)));
+        ui::tell(&ui::warning(&Problem::new(message, hint)));
     }
     Ok(u8::from(diff.unmatched.iter().any(|tensors| !tensors.is_empty())).into())
 }
