@@ -47,6 +47,10 @@ impl Args {
         let mut all = stoker_store::results(&runs, &self.by, self.goal.as_ref());
         keep_only(&self.only, &mut all)?;
         results::warn(&all);
+        // A table without a figure is no use to a reader, while a program may count on its rows.
+        if !self.only.is_empty() && !self.json && self.format != Format::Csv {
+            all.retain(|results| !results.metrics.is_empty());
+        }
         if self.json {
             ui::print_json(all.iter().flat_map(records))?;
         } else if all.is_empty() {

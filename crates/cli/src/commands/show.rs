@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use stoker_gpu::Mib;
 use stoker_metrics::{Harvest, Point};
-use stoker_plan::Invocation;
+use stoker_plan::{Invocation, Params};
 use stoker_store::{Attempt, Begun, Layout, Outcome, StoredRun};
 
 use crate::args::{SelectArgs, open_store};
@@ -165,6 +165,10 @@ impl Page {
     }
 }
 
+fn assignments(params: &Params) -> impl Iterator<Item = String> {
+    params.iter().map(|(key, value)| format!("{key} = {value}"))
+}
+
 fn page(
     full: &Full,
     StoredRun { run, status, .. }: &StoredRun,
@@ -177,7 +181,7 @@ fn page(
     page.lines("reason", reason);
     page.lines("command", [ui::command_line(&full.argv)]);
     page.lines("in", [full.cwd.display()]);
-    page.lines("parameters", run.params.iter().map(|(key, value)| format!("{key} = {value}")));
+    page.lines("parameters", assignments(&run.params));
     page.lines("seed", run.seed);
     page.lines("ranks", run.recipe.ranks);
     page.lines(
@@ -186,7 +190,9 @@ fn page(
             .iter()
             .map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())),
     );
-    page.lines("after", run.parent.as_ref().map(|parent| parent.id));
+    for parent in run.ancestors() {
+        page.lines("after", [parent.id.to_string()].into_iter().chain(assignments(&parent.params)));
+    }
     if let Some(summary) = &status.metrics {
         page.lines(
             "metrics",

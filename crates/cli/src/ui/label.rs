@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stoker_plan::{Key, Run};
+use stoker_plan::{Key, Run, Value};
 
 /// Which parameters vary within each experiment.
 pub struct Labels(HashMap<Arc<str>, HashSet<Key>>);
@@ -32,9 +32,14 @@ impl Labels {
         const ALONE_SHOWN: usize = 4;
         let varying = self.0.get(&run.experiment).filter(|keys| !keys.is_empty());
         let all = run.all_params();
-        let params = all.iter().filter(|(key, _)| varying.is_none_or(|keys| keys.contains(*key)));
-        let params = params.take(if varying.is_some() { usize::MAX } else { ALONE_SHOWN });
-        let mut words: Vec<String> = params.map(|(key, value)| format!("{key}={value}")).collect();
+        let shown = all.iter().filter(|(key, value)| match varying {
+            Some(keys) => keys.contains(*key),
+            None => !matches!(value, Value::Template(_)),
+        });
+        let mut words: Vec<String> = shown.map(|(key, value)| format!("{key}={value}")).collect();
+        if varying.is_none() && words.len() > ALONE_SHOWN {
+            words.splice(ALONE_SHOWN.., ["…".to_owned()]);
+        }
         if let Some(seed) =
             run.seed.filter(|_| run.recipe.seed_as.is_none() && run.parent.is_none())
         {

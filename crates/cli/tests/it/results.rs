@@ -54,6 +54,27 @@ const FAMILY: &str = "shell: true\nstyle: none\nseeds: [1, 2]\nexperiments:\n\
     - {name: eval, after: train, command: 'echo score $(cat {parent_dir}/m.pt)', metrics: {score: 'score (\\d+)'}, goal: max score}";
 
 #[test]
+fn only_picks_metrics_and_leaves_out_the_tables_that_have_none_of_them() {
+    let sandbox = Sandbox::new();
+    sandbox.run(FAMILY, "").exits(0);
+    sandbox.stoker("run --name b --metric 'score=(7)' --metric 'first=(8)' -- echo 7 8").exits(0);
+    sandbox.stoker("results").exits(0).says("first").says("train");
+    sandbox.stoker("results --only score").exits(0).says("21.5").omits("first").omits("train");
+    assert_eq!(sandbox.json("results --only score").len(), 5);
+    sandbox.stoker("results --only scor").exits(2).says("did you mean `score`?");
+}
+
+#[test]
+fn a_lone_evaluation_is_shown_with_its_parents_parameters() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: 'true'\nexperiments:\n\
+        - {name: train, params: {out: '{run_dir}', a: 1, b: 2, c: 3, d: 4, lr: 5}}\n\
+        - {name: eval, after: train}";
+    sandbox.run(sweep, "").exits(0).says("eval a=1 b=2 c=3 d=4 …");
+    sandbox.stoker("show eval").exits(0).says("lr = 5");
+}
+
+#[test]
 fn children_are_skipped_when_a_parent_fails_and_run_when_it_later_succeeds() {
     let sandbox = Sandbox::new();
     sandbox.write("fail-2", "");
