@@ -51,3 +51,5 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(shell):
     broken.wait()
     assert "step 1 " not in shell.run(*script, "--resume").stdout
     torch.testing.assert_close(torch.load("out/last.pt")["trained"], unbroken["trained"])
+    # The checkpoint names its own base model.
+    assert "perplexity" in shell.run(*script, "--model=other", "--evaluate=out/last.pt").stdout

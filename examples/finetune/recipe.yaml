@@ -2,6 +2,7 @@
 model: distilbert/distilgpt2
 text: docs/*.md
 frozen_layers: 5
+weight_decay: 0.1
 steps: 20
 warmup_steps: 4
 batch_size: 4

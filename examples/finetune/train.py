@@ -24,6 +24,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--model", required=True)
     parser.add_argument("--text", required=True, help="a glob of text files")
     parser.add_argument("--lr", type=float, default=1e-3)
+    parser.add_argument("--weight-decay", type=float, required=True)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--frozen-layers", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
@@ -54,11 +55,12 @@ def loss_of(model: nn.Module, rows: list[Any], max_length: int) -> tuple[torch.T
     return model(ids, attention_mask=mask, labels=labels).loss, int(mask[:, 1:].sum())
 
 
-def train(model: nn.Module, rows: list[Any], args: argparse.Namespace) -> None:
+def train(rows: list[Any], args: argparse.Namespace) -> None:
+    model = AutoModelForCausalLM.from_pretrained(args.model)
     context = stoker.dist.init()
     seed = stoker.dist.seed_everything(args.seed)
     print(stoker.params.freeze_layers(model.to(context.device), args.frozen_layers))
-    optimizer = stoker.optim.adamw(model, lr=args.lr, weight_decay=0.1)
+    optimizer = stoker.optim.adamw(model, lr=args.lr, weight_decay=args.weight_decay)
     schedule = stoker.optim.WarmupCosine(
         optimizer, min_lr=args.lr / 10, warmup_steps=args.warmup_steps, max_steps=args.steps
     )
@@ -85,8 +87,10 @@ def train(model: nn.Module, rows: list[Any], args: argparse.Namespace) -> None:
         print(f"step {step} loss {loss.item():.3f}")
         stoker.log(step, loss=loss)
         if step % args.save_every == 0 or step == args.steps:
-            state = {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict()}
-            stoker.checkpoint.save({"trained": trained, "step": step, **state}, path, min_free="1G")
+            state = {"base": args.model, "trained": trained, "step": step}
+            state |= {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict()}
+            if stoker.checkpoint.save(state, path, min_free="1G"):
+                print(f"saved {path}")
 
 
 @torch.no_grad()
@@ -97,9 +101,11 @@ def perplexity(model: nn.Module, rows: list[Any], args: argparse.Namespace) -> f
     return math.exp(total / sum(tokens for _, tokens in losses))
 
 
-def evaluate(model: nn.Module, rows: list[Any], args: argparse.Namespace) -> None:
+def evaluate(rows: list[Any], args: argparse.Namespace) -> None:
+    saved = torch.load(args.evaluate, map_location="cpu")
+    model = AutoModelForCausalLM.from_pretrained(saved["base"])
     before = perplexity(model.to(stoker.dist.context().device), rows, args)
-    model.load_state_dict(torch.load(args.evaluate, map_location="cpu")["trained"], strict=False)
+    model.load_state_dict(saved["trained"], strict=False)
     after = perplexity(model, rows, args)
     print(f"perplexity {before:.1f} before, {after:.1f} after")
     stoker.log(perplexity=after, untrained=before)
@@ -108,8 +114,7 @@ def evaluate(model: nn.Module, rows: list[Any], args: argparse.Namespace) -> Non
 if __name__ == "__main__":
     args = arguments()
     training, held_out = paragraphs(args.text)
-    model = AutoModelForCausalLM.from_pretrained(args.model)
     if args.evaluate:
-        evaluate(model, held_out, args)
+        evaluate(held_out, args)
     else:
-        train(model, training, args)
+        train(training, args)
