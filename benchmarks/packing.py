@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time launchers on four simulated cards, against each workload's lower bound.
 
-A launcher is told nothing, or with "-declared" each run's true memory. gpusched comes from PyPI.
+A launcher is told nothing, or with "-declared" each run's true memory.
 """
 
 import argparse
