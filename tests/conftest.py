@@ -69,11 +69,11 @@ class Shell:
     def python(self, source, code=0):
         return self.run(sys.executable, "-c", textwrap.dedent(source), code=code)
 
-    def on_loopback(self, *words):
+    def on_loopback(self, *words, code=0):
         unshare = ["unshare", "--user", "--map-root-user", "--net"]
         if subprocess.run([*unshare, "true"], capture_output=True).returncode:
             skip("this machine allows no network namespace")
-        return self.run(*unshare, sys.executable, "-c", ISOLATED, *words)
+        return self.run(*unshare, sys.executable, "-c", ISOLATED, *words, code=code)
 
     def start(self, *words):
         pipe = subprocess.PIPE

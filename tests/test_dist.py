@@ -64,6 +64,13 @@ def test_two_ranks_end_with_the_weights_of_one_process_on_both_batches(shell, ho
     torch.testing.assert_close(first, trained_alone())
 
 
+def test_a_failure_under_torchrun_is_put_down_to_the_ranks_exception(shell):
+    shell.write("t.py", "import stoker\nstoker.dist.init()\nraise OSError('no model\\nadvice')")
+    torchrun = ["torchrun", "--master-addr=127.0.0.1", "--master-port={port}", "t.py"]
+    shell.on_loopback("stoker", "run", "--", *torchrun, code=1)
+    assert shell.json("ls")[0]["reason"] == "exited with 1: OSError: no model"
+
+
 def test_ranks_on_one_host_listen_on_loopback_alone(shell):
     shell.write(
         "t.py",

@@ -18,8 +18,8 @@ static EXCEPTION: LazyLock<Regex> =
 
 /// The exception's first line, such as `KeyError: 'lr'`.
 pub(crate) fn fatal(tail: &str) -> Option<&str> {
-    let mut lines: Vec<&str> = tail.lines().map(without_rank).collect();
-    lines.retain(|line| !line.trim().is_empty());
+    let mut lines: Vec<&str> = tail.lines().map(|line| without_rank(line).trim_end()).collect();
+    lines.retain(|line| !line.is_empty());
     let raised_at = |header: usize| {
         (header + 1..lines.len())
             .find(|&at| !lines[at].starts_with(' '))
@@ -52,6 +52,7 @@ mod tests {
     fn the_first_line_of_the_last_exception_is_found_under_what_follows_it() {
         let cuda = traceback("RuntimeError: CUDA error: an assert\nFor debugging, set a variable.");
         assert_eq!(fatal(&cuda), Some("RuntimeError: CUDA error: an assert"));
+        assert_eq!(fatal(&cuda.replace('\n', "  \n")), fatal(&cuda));
         let ranked: String = cuda.lines().map(|line| format!("[rank1]: {line}\n")).collect();
         let ranked = ranked + "[rank1]:[W] Warning: the process group was not destroyed";
         assert_eq!(fatal(&ranked), Some("RuntimeError: CUDA error: an assert"));

@@ -1,4 +1,5 @@
 use stoker_fuzz::fuzz;
+use stoker_metrics::output::telling_line;
 use stoker_metrics::{Attempt, Sources, harvest};
 use stoker_plan::MetricSpec;
 
@@ -24,6 +25,17 @@ fn reads(name: &str, samples: &[&str]) {
 #[test]
 fn output() {
     reads("log", &["\x1b[32mstep 1 loss 0.5\x1b[0m\r", "step 2 loss -1e-3\nstep 3 loss nan"]);
+}
+
+#[test]
+fn tracebacks() {
+    let samples = [
+        "Traceback (most recent call last):\n  File \"t.py\"\nKeyError: 'é'\nbye\n",
+        "[rank1]: Traceback (most recent call last):\n[rank1]:   f()\n[rank1]: a.StopError\n",
+    ];
+    fuzz(&samples, |bytes| {
+        telling_line(&String::from_utf8_lossy(bytes)).is_some_and(|line| line.contains("Error"))
+    });
 }
 
 #[test]
