@@ -146,3 +146,30 @@ fn a_run_that_fills_the_disk_still_gets_its_outcome() {
         assert_eq!(sandbox.read("seen"), "x\n");
     }
 }
+
+#[test]
+fn a_read_only_part_of_it_stops_the_launcher_and_fails_no_run() {
+    let faults = [
+        ("mount --bind -o ro runs runs", "umount runs", "", "1 2"),
+        ("chattr +i runs", "chattr -i runs", "--rerun", "1 1 2"),
+        ("chattr +i replaced", "chattr -i replaced", "--rerun", "1 1 2"),
+    ];
+    for (fault, cure, flag, seen) in
+        faults.into_iter().filter(|_| is_root("mounting a file system"))
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("sweep.yaml", COUNTED);
+        let script = format!(
+            "mkdir .stoker; mount -t tmpfs none .stoker; mkdir .stoker/replaced
+             $STOKER run sweep.yaml --grid i=1; (cd .stoker; {fault})
+             $STOKER run sweep.yaml {flag} -j 1 2> refusal; $STOKER ls > listing
+             (cd .stoker; {cure}); $STOKER run sweep.yaml"
+        );
+        sandbox.write("t.sh", script);
+        sandbox.shell("unshare --mount sh t.sh");
+        let (refusal, listing) = (sandbox.read("refusal"), sandbox.read("listing"));
+        assert!(refusal.contains("check who may write to the store"), "{fault}: {refusal}");
+        assert!(listing.contains("queued") && !listing.contains("failed"), "{fault}: {listing}");
+        assert_eq!(sandbox.sorted_lines("seen").join(" "), seen);
+    }
+}

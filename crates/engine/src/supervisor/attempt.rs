@@ -1,6 +1,5 @@
 //! One attempt, from winning it to writing its outcome.
 
-use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
@@ -11,6 +10,7 @@ use stoker_gpu::Ledger;
 use stoker_store::{Draft, Outcome, Started, StoreError, Verdict, now_ms};
 
 use super::job::Job;
+use super::prepare::{Obstacle, open_logs, prepare};
 use super::terminal::Terminal;
 use super::watch::{LOOK_INTERVAL, Role, Watch};
 use super::{Post, judge};
@@ -66,16 +66,8 @@ fn carry_out(
     }
     let logs = match prepare(job) {
         Ok(logs) => logs,
-        // Every other run would fail on a full disk too, so that stops the launcher.
-        Err(source)
-            if matches!(
-                source.kind(),
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
-            ) =>
-        {
-            return Err(StoreError::File { path: job.run_dir.clone(), source }.into());
-        }
-        Err(error) => {
+        Err(Obstacle::InStore(error)) => return Err(error.into()),
+        Err(Obstacle::InRunFolder(error)) => {
             let cause = format!("with the folder {}: {error}", job.run_dir.display());
             return Ok(Some((draft, Outcome::bare(Verdict::NotStarted(cause)))));
         }
@@ -94,28 +86,6 @@ pub fn run_share(job: &Job, ranks: Range<u32>, post: &mut Post) -> Result<()> {
         return Err(io::Error::other("cannot write to the attempt's folder").into());
     }
     Ok(())
-}
-
-/// Makes the run's folder and each rank's files, and returns their logs.
-fn prepare(job: &Job) -> io::Result<Vec<(u32, File)>> {
-    if let Some((replaced, mark)) = job.replace.as_ref().filter(|(_, mark)| !mark.exists()) {
-        for path in [replaced, mark] {
-            path.parent().map(fs::create_dir_all).transpose()?;
-        }
-        if job.run_dir.is_symlink() || job.run_dir.exists() {
-            fs::rename(&job.run_dir, replaced)?;
-        }
-        File::create(mark)?;
-    }
-    fs::create_dir_all(&job.run_dir)?;
-    let mut files = job.processes.iter().flat_map(|process| &process.files);
-    files.try_for_each(|(path, content)| fs::write(path, content))?;
-    open_logs(job, 0..job.processes.len() as u32)
-}
-
-fn open_logs(job: &Job, ranks: Range<u32>) -> io::Result<Vec<(u32, File)>> {
-    let open = |rank| File::options().append(true).create(true).open(job.folder.log(rank));
-    ranks.map(|rank| Ok((rank, open(rank)?))).collect()
 }
 
 /// A finished run must not be lost to a full disk or a file server that is away.

@@ -8,6 +8,7 @@ mod compose;
 mod handle;
 mod job;
 mod judge;
+mod prepare;
 mod symptom;
 mod terminal;
 mod tree;
