@@ -48,6 +48,11 @@ impl Store {
             return layout.create().map(|()| store);
         }
         layout.create()?;
+        // SQLite would play what an earlier database has left into the new one, and ruin it.
+        for extension in ["db-wal", "db-shm", "db-journal"] {
+            let companion = layout.database().with_extension(extension);
+            files::set_aside_orphan(&companion, &layout.database()).at(&companion)?;
+        }
         // Built under another name, so that nobody ever sees half of it.
         let draft = files::draft_of(&layout.database());
         let built = build(&draft, is_local(layout.root()));

@@ -1,7 +1,8 @@
 //! File operations that other processes see whole or not at all.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags};
@@ -26,7 +27,6 @@ pub fn place_once(draft: &Path, path: &Path) -> io::Result<bool> {
 }
 
 fn link_once(draft: &Path, path: &Path) -> io::Result<bool> {
-    use std::os::unix::fs::MetadataExt;
     match fs::hard_link(draft, path) {
         Ok(()) => Ok(true),
         // A request that NFS had to send twice reports its own first success as a failure.
@@ -42,6 +42,25 @@ pub fn write_once(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     let draft = draft_of(path);
     fs::write(&draft, bytes).inspect_err(|_| _ = fs::remove_file(&draft))?;
     place_once(&draft, path)
+}
+
+/// Adds `.old` to the name of `companion`, if it has outlived the file that it belongs to.
+///
+/// Whoever makes a new `owner` must call this first. Then no racer moves that one's companion.
+pub fn set_aside_orphan(companion: &Path, owner: &Path) -> io::Result<()> {
+    // For writing, without which NFS grants no lock.
+    let Some(file) = if_present(File::options().write(true).open(companion))? else {
+        return Ok(());
+    };
+    if owner.try_exists()? {
+        return Ok(());
+    }
+    file.lock()?;
+    // A racer that had the lock first has moved it.
+    if if_present(fs::metadata(companion))?.map(|now| now.ino()) == Some(file.metadata()?.ino()) {
+        fs::rename(companion, companion.with_added_extension("old"))?;
+    }
+    Ok(())
 }
 
 /// Turns "not found" into `None`.
@@ -72,6 +91,29 @@ mod tests {
                 racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
             });
             assert_eq!(winners, fs::read(&path).unwrap());
+        }
+    }
+
+    #[test]
+    fn racers_set_the_orphan_aside_and_never_its_successor() {
+        for _ in 0..200 {
+            let folder = tempfile::tempdir().unwrap();
+            let [owner, companion, old] =
+                ["a", "a-wal", "a-wal.old"].map(|name| folder.path().join(name));
+            fs::write(&companion, "orphan").unwrap();
+            let start = std::sync::Barrier::new(4);
+            let race = || {
+                start.wait();
+                set_aside_orphan(&companion, &owner).unwrap();
+                if write_once(&owner, b"").unwrap() {
+                    fs::write(&companion, "successor").unwrap();
+                }
+            };
+            std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(race)));
+            assert_eq!(
+                [old, companion].map(|path| fs::read_to_string(path).unwrap()),
+                ["orphan", "successor"]
+            );
         }
     }
 }

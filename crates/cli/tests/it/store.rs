@@ -59,6 +59,25 @@ fn a_damaged_database_is_rebuilt_from_the_folders_without_repeating_a_run() {
 }
 
 #[test]
+fn a_new_database_does_not_take_up_the_journal_of_one_that_was_moved_aside() {
+    let sandbox = Sandbox::new();
+    sandbox.run(COUNTED, "").exits(0);
+    // Killed, it leaves a journal that is of no use without the database that it began with.
+    let launcher = sandbox.launch(&format!("{GATED}grid: {{i: [3]}}"), "");
+    sandbox.pid_in("started-3");
+    launcher.kill();
+    sandbox.shell("touch go; mv .stoker/stoker.db aside; cp .stoker/stoker.db-wal journal");
+
+    sandbox.write("counted.yaml", format!("name: sweep\n{COUNTED}"));
+    let racers: Vec<_> = (0..4).map(|_| sandbox.spawn("run counted.yaml")).collect();
+    racers.into_iter().for_each(|racer| _ = racer.wait().exits(0));
+    assert_eq!(sandbox.column("state"), "succeeded succeeded");
+    assert_eq!(sandbox.sorted_lines("seen"), ["1", "2"]);
+    sandbox.stoker("doctor").omits("damaged");
+    sandbox.shell("cmp journal .stoker/stoker.db-wal.old");
+}
+
+#[test]
 fn another_user_can_read_it() {
     if is_root("reading another user's store") {
         let mut sandbox = Sandbox::new();
