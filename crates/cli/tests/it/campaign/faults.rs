@@ -96,9 +96,8 @@ fn a_store_that_turns_read_only() {
 fn a_damaged_database() {
     let mut campaign = Campaign::new("damaged store", size(60, 600));
     campaign.strike(|campaign| {
-        let done = || campaign.sandbox.read("done").lines().count();
-        let goal = campaign.runs.min(done() + 12);
-        wait_until("more runs are done", || done() >= goal);
+        let goal = campaign.runs.min(campaign.done() + 12);
+        wait_until("more runs are done", || campaign.done() >= goal);
         campaign.launchers.drain(..).for_each(|launcher| check_ending(&launcher.kill()));
         // This also moves the journal into the database.
         campaign.sandbox.stoker("ls").exits(0);

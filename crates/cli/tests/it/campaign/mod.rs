@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::support::{Background, Finished, Sandbox};
+use crate::support::{Background, Finished, Sandbox, wait_until};
 
 /// Each card has room for two runs.
 const CARDS: &str = "2x8000";
@@ -28,6 +28,9 @@ exec 8> locks/$CUDA_VISIBLE_DEVICES.a; flock -n 8 || { exec 8> locks/$CUDA_VISIB
 [ ! -e extra.sh ] || . ./extra.sh
 sleep 0.03; echo score $2 || exit; echo $STOKER_RUN_ID >> done
 "#;
+/// After this many with no run ended, faults wait until one has. On a slow machine they would
+/// otherwise strike every new launcher before it could start anything.
+const MAX_FRUITLESS_FAULTS: usize = 10;
 
 struct Campaign {
     sandbox: Sandbox,
@@ -60,30 +63,43 @@ impl Campaign {
     }
 
     /// Strikes at random moments, until most runs are done.
-    /// Launchers that end are replaced, as their users would.
     fn strike(&mut self, mut fault: impl FnMut(&mut Self)) {
-        let (mut done, mut progressed) = (0, Instant::now());
-        while done < self.runs * 9 / 10 {
-            for launcher in std::mem::take(&mut self.launchers) {
-                match launcher.try_wait() {
-                    Ok(ended) => check_ending(&ended),
-                    Err(running) => self.launchers.push(running),
+        while self.done() < self.runs * 9 / 10 {
+            let before = self.done();
+            for _ in 0..MAX_FRUITLESS_FAULTS {
+                self.replace_launchers();
+                self.pause(40);
+                fault(self);
+                self.faults += 1;
+                if self.done() > before {
+                    break;
                 }
             }
-            while self.launchers.len() < 2 {
-                self.launchers.push(self.sandbox.spawn("run sweep.yaml --keep-going"));
+            wait_until("a run ends, with the faults held off", || {
+                let has_progressed = self.done() > before;
+                if !has_progressed {
+                    self.replace_launchers();
+                }
+                has_progressed
+            });
+        }
+    }
+
+    /// How many times a run has reached its last line.
+    fn done(&self) -> usize {
+        self.sandbox.read("done").lines().count()
+    }
+
+    /// Launchers that have ended are started again, as their users would.
+    fn replace_launchers(&mut self) {
+        for launcher in std::mem::take(&mut self.launchers) {
+            match launcher.try_wait() {
+                Ok(ended) => check_ending(&ended),
+                Err(running) => self.launchers.push(running),
             }
-            self.pause(40);
-            fault(self);
-            self.faults += 1;
-            let now_done = self.sandbox.read("done").lines().count();
-            if std::mem::replace(&mut done, now_done) < now_done {
-                progressed = Instant::now();
-            }
-            assert!(
-                progressed.elapsed() < Duration::from_secs(120),
-                "no run has ended for two minutes"
-            );
+        }
+        while self.launchers.len() < 2 {
+            self.launchers.push(self.sandbox.spawn("run sweep.yaml --keep-going"));
         }
     }
 
