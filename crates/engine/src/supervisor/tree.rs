@@ -22,7 +22,7 @@ pub struct Tree {
     kill_at: Option<Instant>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Target {
     /// A signal to a group also reaches a child that is being forked that instant.
     Group(Pid),
@@ -91,23 +91,46 @@ impl Tree {
     }
 }
 
-/// On a terminal the ranks share the launcher's group, which must be left alone.
 fn targets() -> HashSet<Target> {
-    let own_group = rustix::process::getpgrp();
-    let table = Table::read();
-    let target = |group: u32, pid: u32| match Pid::from_raw(group.cast_signed()) {
-        Some(group) if group != own_group => Some(Target::Group(group)),
-        _ => Pid::from_raw(pid.cast_signed()).map(Target::Process),
+    let (own_pid, table) = (std::process::id(), Table::read());
+    let Some(own) = table.all().find(|stat| stat.process.pid == own_pid) else {
+        return HashSet::new();
     };
-    let descendants = table.descendants(std::process::id());
-    descendants.iter().filter_map(|stat| target(stat.group, stat.process.pid)).collect()
+    let descendants = table.descendants(own_pid);
+    descendants
+        .iter()
+        .filter_map(|stat| Target::of(stat.process.pid, stat.group, own.group))
+        .collect()
 }
 
 impl Target {
+    fn of(pid: u32, group: u32, own_group: u32) -> Option<Self> {
+        // On a terminal the ranks share the launcher's group, which must be left alone. In a
+        // container there are also group 0, which is outside it, and 1, which `kill` takes as "all".
+        if group == own_group || group <= 1 {
+            Pid::from_raw(pid.cast_signed()).map(Self::Process)
+        } else {
+            Pid::from_raw(group.cast_signed()).map(Self::Group)
+        }
+    }
+
     fn send(self, signal: Signal) {
         _ = match self {
             Self::Group(group) => rustix::process::kill_process_group(group, signal),
             Self::Process(pid) => rustix::process::kill_process(pid, signal),
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_signalled_only_if_that_cannot_reach_strangers() {
+        assert_eq!(Target::of(9, 8, 7), Pid::from_raw(8).map(Target::Group));
+        for group in [0, 1, 7] {
+            assert_eq!(Target::of(9, group, 7), Pid::from_raw(9).map(Target::Process));
+        }
     }
 }
