@@ -19,6 +19,7 @@ pub struct Tree {
     ranks: HashMap<u32, u32>,
     /// Whether the last look found no child at all.
     is_empty: bool,
+    term_at: Option<Instant>,
     kill_at: Option<Instant>,
 }
 
@@ -58,33 +59,48 @@ impl Tree {
         }
     }
 
-    /// Asks every process to end, and sets the time to kill those that have not.
-    pub fn terminate(&mut self, grace: Duration) {
+    /// Asks every process to end after `delay`, and sets the time to kill those that have not.
+    pub fn terminate(&mut self, delay: Duration, grace: Duration) {
         if self.is_empty {
             return;
         }
         // Only once: a second TERM makes many trainers quit unsaved, or hits what they save with.
         if self.kill_at.is_none() {
+            self.term_at = Some(Instant::now() + delay);
+        }
+        let from = self.term_at.filter(|_| !grace.is_zero());
+        self.kill_by(from.unwrap_or_else(Instant::now) + grace);
+    }
+
+    /// Sets the time to kill whatever is left. No TERM is sent after this.
+    pub fn kill_after(&mut self, grace: Duration) {
+        self.term_at = None;
+        self.kill_by(Instant::now() + grace);
+    }
+
+    fn kill_by(&mut self, latest: Instant) {
+        self.kill_at = Some(self.kill_at.map_or(latest, |earlier| earlier.min(latest)));
+    }
+
+    pub fn is_term_pending(&self) -> bool {
+        self.term_at.is_some()
+    }
+
+    pub fn next_signal(&self) -> Option<Instant> {
+        self.term_at.into_iter().chain(self.kill_at).min()
+    }
+
+    pub fn signal_if_due(&mut self) {
+        if self.is_empty {
+            return;
+        }
+        if self.term_at.take_if(|term_at| Instant::now() >= *term_at).is_some() {
             for target in targets() {
                 target.send(Signal::TERM);
                 target.send(Signal::CONT);
             }
         }
-        self.kill_after(grace);
-    }
-
-    /// Sets the time to kill whatever is left. No TERM is sent after this.
-    pub fn kill_after(&mut self, grace: Duration) {
-        let kill_at = Instant::now() + grace;
-        self.kill_at = Some(self.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at)));
-    }
-
-    pub fn next_kill(&self) -> Option<Instant> {
-        self.kill_at
-    }
-
-    pub fn kill_if_due(&mut self) {
-        if !self.is_empty && self.kill_at.is_some_and(|kill_at| Instant::now() >= kill_at) {
+        if self.kill_at.is_some_and(|kill_at| Instant::now() >= kill_at) {
             targets().into_iter().for_each(|target| target.send(Signal::KILL));
             self.kill_at = Some(Instant::now() + KILL_INTERVAL);
         }

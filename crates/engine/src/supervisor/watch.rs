@@ -19,7 +19,7 @@ use super::tree::Tree;
 pub const LOOK_INTERVAL: Duration = Duration::from_secs(5);
 /// In a job, every request comes that way.
 const JOB_LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// The longest from Slurm's CONT to its TERM.
+/// The longest from the first sign that Slurm is ending a job until all of it has had TERM.
 const SIGNAL_SPREAD: Duration = Duration::from_secs(2);
 /// What the nodes get beyond their grace, before their leader kills `srun`.
 const NODES_DELAY: Duration = Duration::from_secs(10);
@@ -45,6 +45,8 @@ pub struct Watch<'a> {
     ending: Option<Outcome>,
     /// Ctrl-C was pressed on the run's terminal. The run decides what that means, as pdb must.
     was_interrupted: bool,
+    /// Until then Slurm's TERM may be on its way, and the supervisor's own would be a second one.
+    hold_term_until: Instant,
 }
 
 impl<'a> Watch<'a> {
@@ -57,7 +59,15 @@ impl<'a> Watch<'a> {
         post: &mut Post,
     ) -> io::Result<Outcome> {
         let (tree, began) = (Tree::default(), Instant::now());
-        let mut watch = Self { job, role, tree, began, ending: None, was_interrupted: false };
+        let mut watch = Self {
+            job,
+            role,
+            tree,
+            began,
+            ending: None,
+            was_interrupted: false,
+            hold_term_until: began,
+        };
         match role {
             Role::Leader(srun) => watch.start_nodes(srun),
             _ => watch.start(logs, terminal),
@@ -125,7 +135,7 @@ impl<'a> Watch<'a> {
             let timers = [
                 Some(next_look),
                 deadline.filter(|_| self.ending.is_none()),
-                self.tree.next_kill(),
+                self.tree.next_signal(),
             ];
             let wake = timers.into_iter().flatten().min().unwrap_or(next_look);
             let signals =
@@ -140,7 +150,10 @@ impl<'a> Watch<'a> {
             if signals.contains(&SIGUSR1) {
                 self.end(Outcome::bare(Verdict::Slurm(Cause::TimeLimit)), self.job.grace);
             }
-            was_continued |= signals.contains(&SIGCONT);
+            if signals.contains(&SIGCONT) && *self.role != Role::Local {
+                was_continued = true;
+                self.hold_term();
+            }
             let (exits, has_children) = self.tree.reap();
             exits.into_iter().for_each(|(rank, status)| self.rank_exited(rank, status));
             is_gone = !has_children;
@@ -148,19 +161,32 @@ impl<'a> Watch<'a> {
             if signals.contains(&SIGCONT) || now >= next_look {
                 next_look = now + interval;
                 self.job.folder.requested_stop().into_iter().for_each(|stop| self.stop(stop));
-                if matches!(self.role, Role::Node(_)) && self.job.folder.first_ending().is_some() {
-                    self.stop(Stop::Gently(None));
+                if matches!(self.role, Role::Node(_)) {
+                    self.follow_other_nodes();
                 }
             }
             if self.ending.is_none() && deadline.is_some_and(|deadline| now >= deadline) {
                 self.end(Outcome::bare(Verdict::TimedOut), self.job.grace);
             }
-            self.tree.kill_if_due();
+            self.tree.signal_if_due();
         }
-        if *self.role != Role::Local && was_continued {
+        if was_continued {
             self.await_dismissal(post)?;
         }
         Ok(())
+    }
+
+    fn hold_term(&mut self) {
+        self.hold_term_until = Instant::now() + SIGNAL_SPREAD;
+    }
+
+    fn follow_other_nodes(&mut self) {
+        let Some(first) = self.job.folder.first_ending() else { return };
+        // Slurm may only have reached that node first. After its warning, time is short.
+        if first.verdict != Verdict::Slurm(Cause::TimeLimit) {
+            self.hold_term();
+        }
+        self.stop(Stop::Gently(None));
     }
 
     /// Slurm sends CONT to all and then TERM to all. A rank may have saved and exited with 0 before
@@ -181,7 +207,10 @@ impl<'a> Watch<'a> {
     fn dismiss(&mut self, post: &mut Post) {
         post.is_dismissed = true;
         if *self.role != Role::Local {
-            // Slurm has sent every process its TERM.
+            // Slurm has sent every process its TERM, so what has only just ended did so for that.
+            if self.tree.is_term_pending() {
+                self.ending = None;
+            }
             self.tree.kill_after(self.job.grace);
         }
         self.stop(Stop::Gently(None));
@@ -220,7 +249,9 @@ impl<'a> Watch<'a> {
         match self.role {
             // `srun` would answer TERM by killing the ranks. The nodes see the ending instead.
             Role::Leader(_) => self.tree.kill_after(grace + NODES_DELAY),
-            _ => self.tree.terminate(grace),
+            _ => self
+                .tree
+                .terminate(self.hold_term_until.saturating_duration_since(Instant::now()), grace),
         }
     }
 }

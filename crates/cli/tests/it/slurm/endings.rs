@@ -127,3 +127,37 @@ fn a_job_that_outgrows_its_memory_says_so() {
     let sweep = "command: [python3, -c, 'import time; held = b\"x\" * 2**28; time.sleep(600)']\nslurm: {mem: 100M}";
     cluster.run(sweep, "--on slurm").exits(1).says("the host ran out of memory");
 }
+
+/// Slurm sends CONT and then TERM to one process after another, so a supervisor can see a rank end
+/// before its own TERM has come. Had it answered at once, the other ranks would get two.
+#[test]
+fn a_supervisor_lets_slurms_term_come_first() {
+    let Some(cluster) = Cluster::start("") else { return };
+    // The sign is a CONT on one node, and an ending elsewhere on two.
+    for (nodes, sign) in [(1, "kill -CONT $PPID"), (2, "true")] {
+        let fail = format!(
+            "if [ $RANK = 1 ]; then until [ -e started-0 ]; do sleep 0.05; done; touch sign; {sign}; exit 7; fi\n"
+        );
+        cluster.write("saver.sh", format!("{fail}{SAVER_SCRIPT}"));
+        let sweep = format!("{SAVER}params: {{i: '{{rank}}'}}\nranks: 2\nnodes: {nodes}");
+        cluster.run(&sweep, "--on slurm").exits(1).says("rank 1 exited with 7");
+        cluster.shell("rm started-0; mv .stoker/runs/*/saved .");
+        assert_eq!(cluster.read("saved"), "TERM\n");
+        let [sign, saved] = ["sign", "saved"]
+            .map(|name| cluster.work.join(name).metadata().unwrap().modified().unwrap());
+        let held = saved.duration_since(sign).unwrap();
+        assert!(held.as_millis() > 1900, "{nodes} nodes: {held:?}");
+    }
+}
+
+#[test]
+fn a_wrapper_that_answers_slurms_term_with_0_has_not_succeeded() {
+    let Some(cluster) = Cluster::start("") else { return };
+    // Its child plays Slurm, which comes to the supervisor only once the wrapper is gone.
+    let wrapper = "[ $STOKER_ATTEMPT = 1 ] || exit 0\n\
+                   kill -CONT $PPID\n\
+                   (trap '' TERM; while [ -e /proc/$$ ]; do sleep 0.02; done; kill -TERM $PPID) &\n";
+    cluster.write("wrapper.sh", wrapper);
+    cluster.run("command: sh wrapper.sh", "--on slurm").exits(0);
+    assert_eq!(cluster.column("attempts"), "2");
+}
