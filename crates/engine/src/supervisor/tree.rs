@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
-use stoker_gpu::process::Table;
+use stoker_gpu::process::{self, Stat, Table};
 
 /// KILL is repeated, for children that were born while it was being sent.
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
@@ -59,15 +59,16 @@ impl Tree {
         }
     }
 
-    /// Asks every process to end after `delay`, and sets the time to kill those that have not.
-    pub fn terminate(&mut self, delay: Duration, grace: Duration) {
+    /// Asks every process to end, no sooner than `earliest`, and sets the time to kill those that have not.
+    pub fn terminate(&mut self, earliest: Instant, grace: Duration) {
         if self.is_empty {
             return;
         }
         // Only once: a second TERM makes many trainers quit unsaved, or hits what they save with.
         if self.kill_at.is_none() {
-            self.term_at = Some(Instant::now() + delay);
+            self.term_at = Some(earliest.max(Instant::now()));
         }
+        // The grace runs from TERM, but a stop without one does not wait for it.
         let from = self.term_at.filter(|_| !grace.is_zero());
         self.kill_by(from.unwrap_or_else(Instant::now) + grace);
     }
@@ -108,15 +109,9 @@ impl Tree {
 }
 
 fn targets() -> HashSet<Target> {
-    let (own_pid, table) = (std::process::id(), Table::read());
-    let Some(own) = table.all().find(|stat| stat.process.pid == own_pid) else {
-        return HashSet::new();
-    };
-    let descendants = table.descendants(own_pid);
-    descendants
-        .iter()
-        .filter_map(|stat| Target::of(stat.process.pid, stat.group, own.group))
-        .collect()
+    let Some(own) = process::stat(std::process::id()) else { return HashSet::new() };
+    let target = |stat: &Stat| Target::of(stat.process.pid, stat.group, own.group);
+    Table::read().descendants(own.process.pid).into_iter().filter_map(target).collect()
 }
 
 impl Target {

@@ -249,9 +249,7 @@ impl<'a> Watch<'a> {
         match self.role {
             // `srun` would answer TERM by killing the ranks. The nodes see the ending instead.
             Role::Leader(_) => self.tree.kill_after(grace + NODES_DELAY),
-            _ => self
-                .tree
-                .terminate(self.hold_term_until.saturating_duration_since(Instant::now()), grace),
+            _ => self.tree.terminate(self.hold_term_until, grace),
         }
     }
 }

@@ -66,22 +66,19 @@ impl Campaign {
     fn strike(&mut self, mut fault: impl FnMut(&mut Self)) {
         while self.done() < self.runs * 9 / 10 {
             let before = self.done();
-            for _ in 0..MAX_FRUITLESS_FAULTS {
+            let has_progressed = (0..MAX_FRUITLESS_FAULTS).any(|_| {
                 self.replace_launchers();
                 self.pause(40);
                 fault(self);
                 self.faults += 1;
-                if self.done() > before {
-                    break;
-                }
-            }
-            wait_until("a run ends, with the faults held off", || {
-                let has_progressed = self.done() > before;
-                if !has_progressed {
-                    self.replace_launchers();
-                }
-                has_progressed
+                self.done() > before
             });
+            if !has_progressed {
+                wait_until("a run ends, with the faults held off", || {
+                    self.replace_launchers();
+                    self.done() > before
+                });
+            }
         }
     }
 
