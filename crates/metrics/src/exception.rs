@@ -1,8 +1,10 @@
-//! Finding the Python exception that ended a run in its output.
+//! Finding what ended a run in its output.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use crate::afterwords;
 
 const TRACEBACK: &str = "Traceback (most recent call last):";
 /// Room for the rest of its message, and for what libraries print on the way out. An exception that
@@ -16,10 +18,20 @@ static RANK_PREFIX: LazyLock<Regex> =
 static EXCEPTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)^(\w+\.)*_?[A-Z]\w*(:|$)").expect("a valid pattern"));
 
+/// The exception that ended it, or else the last line that could be about its end.
+pub(crate) fn cause(tail: &str) -> Option<String> {
+    let lines = lines_of(tail);
+    let telling = afterwords::without(&lines);
+    let last = || telling.last().or(lines.last()).map(|&line| line.to_owned());
+    fatal(&telling).map(str::to_owned).or_else(|| afterwords::hydras_message(&lines)).or_else(last)
+}
+
+fn lines_of(tail: &str) -> Vec<&str> {
+    tail.lines().map(|line| without_rank(line).trim_end()).filter(|line| !line.is_empty()).collect()
+}
+
 /// The exception's first line, such as `KeyError: 'lr'`.
-pub(crate) fn fatal(tail: &str) -> Option<&str> {
-    let mut lines: Vec<&str> = tail.lines().map(|line| without_rank(line).trim_end()).collect();
-    lines.retain(|line| !line.is_empty());
+fn fatal<'a>(lines: &[&'a str]) -> Option<&'a str> {
     let raised_at = |header: usize| {
         (header + 1..lines.len())
             .find(|&at| !lines[at].starts_with(' '))
@@ -44,6 +56,10 @@ fn without_rank(line: &str) -> &str {
 mod tests {
     use super::*;
 
+    fn fatal(tail: &str) -> Option<&str> {
+        super::fatal(&lines_of(tail))
+    }
+
     fn traceback(exception: &str) -> String {
         format!("{TRACEBACK}\n  File \"t.py\", line 1, in <module>\n    main()\n{exception}\n")
     }
@@ -65,6 +81,28 @@ mod tests {
         let report = traceback(&format!("{CHILD_FAILED}: \n{}", "====\n".repeat(40)));
         assert_eq!(fatal(&(traceback("KeyError: 1") + &report)), Some("KeyError: 1"));
         assert!(fatal(&report).is_some_and(|line| line.starts_with(CHILD_FAILED)));
+    }
+
+    #[test]
+    fn what_is_printed_on_the_way_out_is_no_cause() {
+        for after in [
+            format!("Exception ignored in: <function A.__del__>\n{}", traceback("OSError: closed")),
+            "/lib/resource_tracker.py:254: UserWarning: leaked\n  warnings.warn('leaked')".into(),
+            "sys:1: ResourceWarning: unclosed file\nResourceWarning: Enable tracemalloc".into(),
+            "wandb: Run summary\n".repeat(30),
+            "[rank0]:[W1229 13:00:00 ProcessGroupNCCL.cpp:1] Warning: not destroyed".into(),
+            " 30%|###   | 3/10 [00:01<00:02,  3it/s]".into(),
+            "srun: error: node1: task 0: Exited with exit code 1".into(),
+        ] {
+            let raised = traceback("KeyError: 1") + &after;
+            assert_eq!(cause(&raised).as_deref(), Some("KeyError: 1"), "{after}");
+            assert_eq!(cause(&format!("no data\n{after}")).as_deref(), Some("no data"), "{after}");
+        }
+        assert_eq!(
+            cause("wandb: ERROR no key\nwandb: bye").as_deref(),
+            Some("wandb: ERROR no key")
+        );
+        assert_eq!(cause("wandb: bye").as_deref(), Some("wandb: bye"));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //!
 //! Nothing here fails. What cannot be read, or could be read two ways, becomes a note for the user.
 
+mod afterwords;
 mod clock;
 mod exception;
 mod files;

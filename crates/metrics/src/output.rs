@@ -110,9 +110,9 @@ pub fn last_lines(path: &Path, count: usize) -> Vec<String> {
     lines
 }
 
-/// What best says why a run failed: the exception that ended it, or else its last line.
+/// What best says why a run failed: the exception that ended it, or else its last telling line.
 pub fn error_line(tail: &str) -> Option<String> {
-    crate::exception::fatal(tail).map(shorten).or_else(|| lines_from_end(tail).next())
+    crate::exception::cause(tail).map(|cause| shorten(&cause))
 }
 
 fn lines_from_end(text: &str) -> impl Iterator<Item = String> {
