@@ -38,6 +38,8 @@ def commands(*words):
     for short, long, value in re.findall(r"^ +(?:(-\w), )?(--[\w-]+)( <)?", text, re.MULTILINE):
         yield from (f"{name} {flag}{' VALUE' * bool(value)}" for flag in (short, long) if flag)
     listed = text.partition("Commands:\n")[2].partition("\n\n")[0]
+    if not words:
+        listed = text.partition("Options:")[0]
     for command in set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) - {"help"}:
         yield from commands(*words, command)
 

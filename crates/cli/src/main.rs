@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod difference;
 mod failure;
+mod help;
 mod interrupt;
 mod launch;
 mod logging;
@@ -16,30 +17,16 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use stoker_engine::{gpu_test, slurm};
 use stoker_host::Context;
 
 use crate::commands as command;
 use crate::failure::Result;
 
-const AFTER_HELP: &str = "\
-Examples:
-  stoker run sweep.yaml
-  stoker run train.conf -- python spert.py train
-  stoker run --grid lr=1e-4,3e-4 --seeds 3 -- python train.py
-  stoker run sweep.yaml --on slurm
-  stoker exec --memory 8G -- python notebook.py
-
-Exit codes:
-  0        every run succeeded or was stopped early, now or earlier
-  1        a run did not
-  2        bad input, or a request this machine can never meet; nothing started
-  128 + N  interrupted by signal N";
-
-/// Runs sweeps on shared GPUs, and loses nothing.
+/// Runs your training script over parameters and seeds, and tells you which did best
 #[derive(Parser)]
-#[command(name = "stoker", version, after_help = AFTER_HELP, max_term_width = 100)]
+#[command(name = "stoker", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -101,13 +88,18 @@ fn main() -> ExitCode {
         }
         Some(gpu_test::PROBE) => Ok(u8::from(!gpu_test::probe(std::env::args().skip(2))).into()),
         Some(launch::DETACHED) => launch::detached(),
-        _ => dispatch(Cli::parse()),
+        _ => dispatch(parse()),
     };
     result.unwrap_or_else(|failure| {
         let (problem, code) = failure.into_parts();
         ui::tell(&ui::error(&problem));
         code
     })
+}
+
+fn parse() -> Cli {
+    let matches = help::by_task(Cli::command()).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn dispatch(Cli { command, verbose }: Cli) -> Result<ExitCode> {

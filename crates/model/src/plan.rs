@@ -15,6 +15,7 @@ pub struct Plan {
     pub follow_ups: Vec<FollowUp>,
     pub studies: Vec<Study>,
     pub warnings: Vec<Problem>,
+    pub notes: Vec<String>,
 }
 
 /// Runs that a sweep can make only once a run has succeeded, such as one for each checkpoint.

@@ -39,6 +39,23 @@ impl Axis {
         Ok(Self::Range(Range { from, step, count, whole }))
     }
 
+    /// The same without `to`.
+    pub(crate) fn range_below(from: &str, to: &str, step: &str) -> Result<Self, Problem> {
+        let mut axis = Self::range(from, to, step)?;
+        if let Self::Range(range) = &mut axis
+            && (decimal(to)? - range.from).checked_rem(range.step) == Some(Decimal::ZERO)
+        {
+            range.count -= 1;
+        }
+        if axis.count() == 0 {
+            return Err(Problem::new(
+                "this range is empty, since its end is left out",
+                "raise the end",
+            ));
+        }
+        Ok(axis)
+    }
+
     pub(crate) fn count(&self) -> usize {
         match self {
             Self::Values(values) => values.len(),

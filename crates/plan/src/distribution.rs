@@ -4,6 +4,7 @@ use stoker_model::{Problem, Value, is_integer};
 use stoker_search::{Base, Distribution, Real};
 
 use crate::axis::Axis;
+use crate::units::parse_real;
 
 pub const KINDS: [&str; 4] = ["uniform", "log_uniform", "int", "choice"];
 const MOST_STEPS: usize = 10_000;
@@ -22,12 +23,6 @@ pub fn range(
 ) -> Result<Distribution, Problem> {
     let [low, high] = [low, high].map(str::trim);
     let step = step.map(str::trim);
-    let real = |text: &str| {
-        let number = text.parse().ok().filter(|number: &f64| number.is_finite());
-        number.ok_or_else(|| {
-            Problem::new(format!("`{text}` is not a number"), "write it like `0.5` or `1e-4`")
-        })
-    };
     let whole = |text: &str| {
         text.parse::<i64>().map_err(|_| {
             Problem::new(format!("`int` cannot be `{text}`"), "give a whole number, such as 2")
@@ -38,13 +33,15 @@ pub fn range(
     };
     match (kind, step) {
         ("int", None | Some("1")) => Ok(Distribution::Int(whole(low)?, whole(high)?)),
-        ("uniform", None) => Ok(between(real(low)?, real(high)?, false, None)),
-        ("log_uniform", None) => Ok(between(real(low)?.ln(), real(high)?.ln(), true, None)),
+        ("uniform", None) => Ok(between(parse_real(low)?, parse_real(high)?, false, None)),
+        ("log_uniform", None) => {
+            Ok(between(parse_real(low)?.ln(), parse_real(high)?.ln(), true, None))
+        }
         // Its ends move in to multiples, so that no value is rounded past them.
         ("log_uniform", Some(step)) => {
-            let step = real(step)?;
-            let low = (real(low)? / step * (1.0 - SLACK)).ceil() * step;
-            let high = (real(high)? / step * (1.0 + SLACK)).floor() * step;
+            let step = parse_real(step)?;
+            let low = (parse_real(low)? / step * (1.0 - SLACK)).ceil() * step;
+            let high = (parse_real(high)? / step * (1.0 + SLACK)).floor() * step;
             Ok(between(low.ln(), high.ln(), true, Some(step)))
         }
         (_, step) => {

@@ -25,6 +25,14 @@ impl Seeds {
         }
     }
 
+    /// For a count so high that it was more likely meant as a seed.
+    pub(crate) fn note(&self) -> Option<String> {
+        let &Self::Count(count @ 11..) = self else { return None };
+        Some(format!(
+            "that makes {count} seeds; for the one seed {count}, write `--seeds {count},` or `seeds: [{count}]`"
+        ))
+    }
+
     pub(crate) fn to_vec(&self) -> Vec<u64> {
         match self {
             Self::Count(count) => sequence().take(*count).collect(),
@@ -61,7 +69,7 @@ impl FromStr for Seeds {
             Ok(count) if count > 0 => Ok(Self::Count(count)),
             _ => Err(Problem::new(
                 format!("`{text}` is not a number of seeds"),
-                "give a count such as `3`, or a list such as `[0]` or `[1, 2, 3]`",
+                "give a count such as `3`, or a list such as `1,2,3`; the one seed 0 is `0,` or `[0]`",
             )),
         }
     }

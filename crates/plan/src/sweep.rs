@@ -14,6 +14,7 @@ use crate::expand::{Choice, Expander};
 use crate::experiment::Experiment;
 use crate::inputs::Digests;
 use crate::overrides::Overrides;
+use crate::remarks::Remarks;
 use crate::request::Request;
 use crate::{lint, order, read, stop_if};
 
@@ -28,16 +29,16 @@ pub type Known<'a> = &'a dyn Fn(&str) -> Result<Vec<StoredRun>, Problem>;
 pub struct Sweep {
     experiments: Vec<Experiment>,
     #[serde(skip)]
-    warnings: Vec<Problem>,
+    remarks: Remarks,
 }
 
 impl Sweep {
     /// Reads and checks the files and the flags.
     pub fn read(request: &Request) -> Result<Self, Problem> {
-        let mut warnings = Vec::new();
+        let mut remarks = Remarks::default();
         let mut experiments = Vec::new();
         for file in request.files {
-            experiments.extend(read::experiments(file, request, &mut warnings)?);
+            experiments.extend(read::experiments(file, request, &mut remarks)?);
         }
         if request.files.is_empty() {
             experiments.push(read::from_flags(request.overrides)?);
@@ -46,7 +47,8 @@ impl Sweep {
             experiment.recipe.is_studied = experiment.is_studied();
             stop_if::name_metrics(&mut experiment.recipe)
                 .map_err(|problem| experiment.locate(problem))?;
-            lint::check(experiment, &mut warnings).map_err(|problem| experiment.locate(problem))?;
+            lint::check(experiment, &mut remarks.warnings)
+                .map_err(|problem| experiment.locate(problem))?;
         }
         check_names(&experiments)?;
         let Overrides { budget, search_seed, .. } = request.overrides;
@@ -59,6 +61,13 @@ impl Sweep {
                 "add `--search lr=log_uniform:1e-5,1e-2`, or leave them out",
             ));
         }
+        let is_counted = |own: &Experiment| {
+            own.is_search() || !own.random.is_empty() || own.recipe.wandb.is_some()
+        };
+        if request.overrides.count.is_some() && !experiments.iter().any(is_counted) {
+            let message = "`--count` has no search or random draws to count, and changes nothing";
+            remarks.warnings.push(Problem::new(message, "for repeats, use `--seeds`"));
+        }
         let mut experiments = order::parents_first(experiments)?;
         check_goals(&experiments)?;
         for experiment in &mut experiments {
@@ -67,7 +76,8 @@ impl Sweep {
             let relative = pathdiff::diff_paths(&cwd, request.store).unwrap_or(cwd);
             experiment.recipe.cwd = utf8(&relative)?.to_owned();
         }
-        Ok(Self { experiments, warnings })
+        remarks.notes.extend(experiments.iter().find_map(|own| own.seeds.as_ref()?.note()));
+        Ok(Self { experiments, remarks })
     }
 
     /// All the runs that can be made now. Each is checked, so a mistake anywhere starts none.
@@ -93,7 +103,8 @@ impl Sweep {
             studies.extend(study);
         }
         let mut plan = Plan { studies, ..expander.finish() };
-        plan.warnings.splice(..0, self.warnings.clone());
+        plan.warnings.splice(..0, self.remarks.warnings.clone());
+        plan.notes.clone_from(&self.remarks.notes);
         Ok(plan)
     }
 

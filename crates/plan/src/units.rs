@@ -65,6 +65,13 @@ pub fn parse_budget(text: &str) -> Result<Duration, Problem> {
     })
 }
 
+pub(crate) fn parse_real(text: &str) -> Result<f64, Problem> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| {
+        Problem::new(format!("`{text}` is not a number"), "write it like `0.5` or `1e-4`")
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -49,7 +49,10 @@ impl Distribution {
                 Base::Beta(a, b) => a.min(b) > 0.0 && a.max(b) < 1e12,
             },
         };
-        let hint = "the lower end comes first, and a log scale needs both above zero";
+        let hint = match self {
+            Self::Choice(_) => "a probability cannot be negative",
+            _ => "the lower end comes first, and a log scale needs both above zero",
+        };
         is_sound
             .then_some(self)
             .ok_or_else(|| Problem::new(format!("nothing can be drawn for `{key}`"), hint))

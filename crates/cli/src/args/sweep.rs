@@ -52,7 +52,7 @@ struct ExperimentArgs {
     /// Sweep a parameter
     #[arg(long, value_name = "KEY=A,B,C", value_parser = parse_axis)]
     grid: Vec<(Key, Axis)>,
-    /// A count (3) or a list (1,2,3 or [42])
+    /// How many seeds (3), or which ones (1,2,3; for the one seed 42, write 42,)
     #[arg(long)]
     seeds: Option<Seeds>,
     /// Processes to start for each run, with torchrun's variables
@@ -174,6 +174,7 @@ impl SweepArgs {
             }
         })?;
         plan.warnings.iter().for_each(|warning| ui::tell(&ui::warning(warning)));
+        plan.notes.iter().for_each(|note| ui::tell(&ui::note(note)));
         let defaults = self.gpus.options();
         let options = Options {
             jobs: self.queue.jobs.map(Into::into),

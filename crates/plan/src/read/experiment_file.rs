@@ -5,59 +5,15 @@ use std::sync::Arc;
 use stoker_model::{Command, Key, Metric, MetricSpec, Params, Problem, Reduce, Value, shell};
 
 use super::keys::{Keys, Layers, truth};
-use super::sweep_keys;
+use super::{schema, sweep_keys};
 use crate::experiment::Experiment;
 use crate::source::Source;
 use crate::units::{parse_mib, parse_timeout};
 use crate::yaml::{Entries, Kind, Node};
 
-const KEYS: [&str; 42] = [
-    "name",
-    "command",
-    "shell",
-    "params",
-    "grid",
-    "cases",
-    "seeds",
-    "seed_as",
-    "hidden",
-    "style",
-    "gpus",
-    "ranks",
-    "nodes",
-    "slurm",
-    "memory",
-    "env",
-    "cwd",
-    "timeout",
-    "retries",
-    "priority",
-    "inputs",
-    "code",
-    "freeze",
-    "resume",
-    "fail_on",
-    "expect",
-    "notify",
-    "random",
-    "count",
-    "search",
-    "budget",
-    "search_seed",
-    "stop_early",
-    "stop_if",
-    "after",
-    "top",
-    "checkpoints",
-    "metrics",
-    "metric_files",
-    "outputs",
-    "goal",
-    "select",
-];
-
 pub fn read(source: &Arc<Source>, root: &Node) -> Result<Vec<Experiment>, Problem> {
-    let top = Keys::of(root, &[&KEYS[..], &["experiments"]].concat())?;
+    let known = schema::names(schema::EXPERIMENT);
+    let top = Keys::of(root, &[&known[..], &["experiments"]].concat())?;
     let Some(list) = top.get("experiments") else {
         return Ok(vec![experiment(source, root, &Layers { own: &top, defaults: None })?]);
     };
@@ -65,7 +21,7 @@ pub fn read(source: &Arc<Source>, root: &Node) -> Result<Vec<Experiment>, Proble
     let mut experiments: Vec<Experiment> = Vec::new();
     let mut names = std::collections::HashSet::new();
     for (number, node) in (1..).zip(list.items()) {
-        let own = Keys::of(node, &KEYS)?;
+        let own = Keys::of(node, &known)?;
         let mut experiment = experiment(source, node, &Layers { own: &own, defaults: Some(&top) })?;
         if own.get("name").is_none() {
             experiment.name = format!("{stem}-{number}");
@@ -123,7 +79,7 @@ fn metrics(node: &Node) -> Result<Vec<Metric>, Problem> {
     for (name, entry) in node.entries()? {
         let (pattern, reduce) = match &*entry.value.kind {
             Kind::Map(_) => {
-                let parts = Keys::of(&entry.value, &["pattern", "reduce"])?;
+                let parts = Keys::of(&entry.value, &schema::names(schema::METRIC))?;
                 let reduce = parts.get("reduce").map(|node| node.parsed(str::parse)).transpose()?;
                 (
                     parts.get("pattern").map(Node::text).transpose()?.map(Into::into),

@@ -5,10 +5,12 @@ mod experiment_file;
 mod hydra;
 mod keys;
 mod list;
+mod schema;
 mod slurm;
 mod sweep_keys;
 mod wandb;
 
+pub use self::schema::json_schema;
 pub use self::slurm::parse_time as parse_slurm_time;
 
 use std::path::Path;
@@ -18,6 +20,7 @@ use stoker_model::Problem;
 
 use crate::experiment::Experiment;
 use crate::overrides::Overrides;
+use crate::remarks::Remarks;
 use crate::request::Request;
 use crate::source::Source;
 use crate::yaml;
@@ -26,7 +29,7 @@ use crate::yaml;
 pub fn experiments(
     path: &Path,
     request: &Request,
-    warnings: &mut Vec<Problem>,
+    remarks: &mut Remarks,
 ) -> Result<Vec<Experiment>, Problem> {
     let source = Arc::new(Source::open(path)?);
     let overrides = request.overrides;
@@ -35,14 +38,14 @@ pub fn experiments(
         experiments.into_iter().map(|experiment| overrides.apply(experiment)).collect()
     };
     let experiments = match extension.as_str() {
-        "conf" => conf::read(&source, request, warnings)?,
-        "txt" | "sh" => overridden(list::read(&source, overrides, warnings)?),
-        "" if source.name() == "-" => overridden(list::read(&source, overrides, warnings)?),
+        "conf" => conf::read(&source, request, &mut remarks.warnings)?,
+        "txt" | "sh" => overridden(list::read(&source, overrides, remarks)?),
+        "" if source.name() == "-" => overridden(list::read(&source, overrides, remarks)?),
         // A pipe, as from `<(make-sweep)`, has no extension.
         "yaml" | "yml" | "json" | "" => match yaml::parse(&source)? {
             Some(root) if hydra::is_sweep(&root) => vec![hydra::read(&source, &root, overrides)?],
             Some(root) if wandb::is_sweep(&root) => {
-                vec![wandb::read(&source, &root, overrides, warnings)?]
+                vec![wandb::read(&source, &root, overrides, &mut remarks.warnings)?]
             }
             Some(root) => overridden(experiment_file::read(&source, &root)?),
             None => Vec::new(),

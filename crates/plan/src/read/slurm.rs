@@ -5,21 +5,9 @@ use std::time::Duration;
 
 use stoker_model::{Flag, Problem, Slurm};
 
+use super::schema;
 use crate::units::{parse_mib, parse_timeout};
 use crate::yaml::{Entries, Kind, Node};
-
-const KEYS: [&str; 10] = [
-    "partition",
-    "account",
-    "time",
-    "cpus",
-    "mem",
-    "gpu_type",
-    "setup",
-    "options",
-    "workers",
-    "worker_gpus",
-];
 
 /// Flags that stoker depends on, with what to write in their place.
 const RESERVED: [(&str, &str); 5] = [
@@ -50,7 +38,8 @@ pub(crate) fn read(entries: &Entries) -> Result<Slurm, Problem> {
             }
             "options" => slurm.options = options(node)?,
             _ => {
-                let mut problem = Problem::unknown("key of `slurm`", name, KEYS);
+                let mut problem =
+                    Problem::unknown("key of `slurm`", name, schema::names(schema::SLURM));
                 problem.hint += " (any other sbatch flag goes under `options`)";
                 return Err(entry.key.locate(problem));
             }

@@ -4,6 +4,7 @@ use stoker_model::Problem;
 use stoker_search::{Distribution, Parameter, StopRule};
 
 use super::keys::{Keys, Layers, listed, truth};
+use super::schema;
 use crate::axis::Axis;
 use crate::checkpoints::Checkpoints;
 use crate::distribution::{KINDS, choice, range};
@@ -110,7 +111,7 @@ fn seeds(experiment: &mut Experiment, keys: &Layers) -> Result<(), Problem> {
 fn axis(key: &str, node: &Node) -> Result<Axis, Problem> {
     match &*node.kind {
         Kind::Map(_) => {
-            let range = Keys::of(node, &["from", "to", "step"])?;
+            let range = Keys::of(node, &schema::names(schema::RANGE))?;
             let (Some(from), Some(to)) = (range.get("from"), range.get("to")) else {
                 let hint = "write it like `{from: 0.0, to: 0.3, step: 0.1}`";
                 return Err(node.problem("a range needs `from` and `to`", hint));
@@ -135,7 +136,7 @@ fn distribution<'s>(
     let hint = "write it like `{log_uniform: [1e-5, 1e-2]}` or `{choice: [a, b]}`";
     let unclear = || node.problem(format!("`{key}` needs one distribution"), hint);
     node.entries().map_err(|_| unclear())?;
-    let keys = Keys::of(node, &[&KINDS[..], &["step"], other].concat())?;
+    let keys = Keys::of(node, &[&schema::names(schema::DRAWN)[..], other].concat())?;
     let given: Vec<_> =
         KINDS.into_iter().filter_map(|kind| Some((kind, keys.get(kind)?))).collect();
     let [(kind, values)] = given[..] else { return Err(unclear()) };
@@ -181,8 +182,10 @@ fn stopping(experiment: &mut Experiment, keys: &Layers) -> Result<(), Problem> {
     if let Some(node) = keys.get("stop_early") {
         experiment.stop_early = match &*node.kind {
             Kind::Map(_) => {
-                let from =
-                    Keys::of(node, &["from_step"])?.get("from_step").map(Node::real).transpose()?;
+                let from = Keys::of(node, &schema::names(schema::STOP_EARLY))?
+                    .get("from_step")
+                    .map(Node::real)
+                    .transpose()?;
                 StopEarly::By(StopRule::Adaptive { from })
             }
             _ => StopEarly::asked(node.parsed(truth)?),
@@ -195,7 +198,7 @@ fn stopping(experiment: &mut Experiment, keys: &Layers) -> Result<(), Problem> {
 }
 
 fn checkpoints(node: &Node) -> Result<Checkpoints, Problem> {
-    let keys = Keys::of(node, &["find", "as", "inherit"])?;
+    let keys = Keys::of(node, &schema::names(schema::CHECKPOINTS))?;
     let (Some(find), Some(key)) = (keys.get("find"), keys.get("as")) else {
         return Err(node.problem(
             "`checkpoints` needs `find` and `as`",

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use stoker_model::{Params, Problem, Value};
 
 use crate::source::{Position, Source};
+use crate::units::parse_real;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node<'s> {
@@ -69,11 +70,7 @@ impl<'s> Node<'s> {
     }
 
     pub fn real(&self) -> Result<f64, Problem> {
-        let text = self.text()?;
-        let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-        number.ok_or_else(|| {
-            self.problem(format!("`{text}` is not a number"), "write it like `0.5` or `1e-4`")
-        })
+        self.parsed(parse_real)
     }
 
     /// The items of a list. Anything else stands for a list of one.
@@ -107,6 +104,23 @@ impl<'s> Node<'s> {
     pub fn params(&self) -> Result<Params, Problem> {
         let entries = self.entries()?.iter();
         Ok(entries.map(|(key, entry)| (key.as_str().into(), entry.value.value())).collect())
+    }
+
+    /// A copy in which `spell` may replace each value that is not quoted. Keys stay.
+    pub fn respelt(&self, spell: &impl Fn(&str) -> Option<String>) -> Self {
+        let kind = match &*self.kind {
+            Kind::Scalar { text, quoted } => {
+                let text = spell(text).filter(|_| !quoted).unwrap_or_else(|| text.clone());
+                Kind::Scalar { text, quoted: *quoted }
+            }
+            Kind::List(items) => Kind::List(items.iter().map(|item| item.respelt(spell)).collect()),
+            Kind::Map(entries) => {
+                let mut entries = entries.clone();
+                entries.values_mut().for_each(|entry| entry.value = entry.value.respelt(spell));
+                Kind::Map(entries)
+            }
+        };
+        Self { kind: kind.into(), ..self.clone() }
     }
 
     fn convert(&self, text_value: &impl Fn(&str) -> Value) -> Value {

@@ -128,3 +128,12 @@ fn a_deepspeed_command_that_defeats_its_booking_is_warned_of() {
     assert_eq!(warnings("deepspeed t.py"), "");
     assert_eq!(warnings("python t.py --strategy deepspeed"), "");
 }
+
+#[test]
+fn a_count_that_looks_like_a_seed_is_explained() {
+    let notes = |seeds| yaml(&format!("command: t\nseeds: {seeds}")).notes.concat();
+    assert!(
+        notes("42").starts_with("that makes 42 seeds; for the one seed 42, write `--seeds 42,`")
+    );
+    assert_eq!([notes("5"), notes("[42]")], ["", ""]);
+}

@@ -54,3 +54,86 @@ fn a_line_that_picks_its_own_gpu_is_warned_of() {
     assert_eq!(plan.warnings.len(), 1);
     assert!(described(&plan.warnings[0]).starts_with("2:1: this sets `CUDA_VISIBLE_DEVICES`"));
 }
+
+fn warnings(text: &str) -> Vec<String> {
+    list(text).unwrap().warnings.iter().map(described).collect()
+}
+
+#[test]
+fn a_refusal_says_what_to_do_with_that_script() {
+    let hint = |text| list(text).unwrap_err().hint;
+    assert!(hint("export CUDA_VISIBLE_DEVICES=1\na").starts_with("delete this line; `--devices`"));
+    assert!(hint("set -e\na").starts_with("delete this line:"));
+    assert!(hint("cd x\na").contains("type it in your own shell"));
+    let script = "#!/bin/bash\nset -euo pipefail\nrates=(1 2)\nfor lr in 1 2; do\n a $lr\ndone";
+    assert_refused(list(script), "4:1: this line opens a loop");
+    assert!(hint(script).contains("jobs.txt | stoker run -`"));
+    assert!(hint(script).contains("`stoker run -- bash /"));
+    let with_mask = hint("cd x\nexport CUDA_VISIBLE_DEVICES=1\nwhile a; do\ndone");
+    assert!(with_mask.ends_with("(type lines such as `cd x` in your own shell first)"));
+}
+
+#[test]
+fn what_would_be_empty_is_warned_of() {
+    for (line, named) in [
+        ("a --device $1 --lr 1", "`$1`"),
+        ("a \"x${2}\"", "`$2`"),
+        ("cd $(dirname $0) && a", "`$0`"),
+        ("a --data=$data/x", "`$data`"),
+    ] {
+        let found = warnings(&format!("b\n{line}\n{line}"));
+        assert!(found.len() == 1 && found[0].starts_with(&format!("2:1: {named}")), "{found:?}");
+    }
+    for line in [
+        "a | awk '{print $1}'",
+        r"a \$1 ${1:-0} $$ $@",
+        "a $PATH $STOKER_RUN_DIR $RANDOM",
+        "x=1; a $x",
+        "for i in 1 2; do a $i; done",
+        ". env.sh && a $x",
+    ] {
+        assert_eq!(warnings(line), [""; 0], "{line}");
+    }
+}
+
+#[test]
+fn a_step_that_others_would_not_wait_for_is_warned_of() {
+    for line in
+        ["pip install -e .", "uv pip install x 2>&1", "mkdir -p out", "cd d && wget x; tar x"]
+    {
+        let found = warnings(&format!("{line}\nrm -r out\npython t.py"));
+        assert!(found.len() == 1 && found[0].contains("side by side"), "{line}: {found:?}");
+    }
+    assert_eq!(warnings("mkdir -p a && python t.py\nuv run t.py"), [""; 0]);
+    assert_eq!(warnings("wget a\nwget b"), [""; 0]);
+}
+
+#[test]
+fn a_list_that_is_a_grid_is_given_as_one() {
+    let grid = |text: &str| {
+        list(text)
+            .unwrap()
+            .notes
+            .first()
+            .map(|note| note.split_once("seeds: ").unwrap().1.to_owned())
+    };
+    let lines = ["1e-3 --seed 1", "1e-3 --seed 2", "0.1 --seed 1", "0.1 --seed 2"]
+        .map(|rest| format!("python t.py --n 3 --lr {rest} --amp"));
+    assert_eq!(
+        grid(&lines.join("\n")).unwrap(),
+        "stoker run --grid lr=1e-3,0.1 --seeds 1,2 -- python t.py --n 3 --amp"
+    );
+    assert_eq!(grid("t --a=1\nt --a=2").unwrap(), "stoker run --style equals --grid a=1,2 -- t");
+    assert_eq!(grid("t m.a=1\nt m.a=2").unwrap(), "stoker run --style hydra --grid m.a=1,2 -- t");
+    for other in [
+        &lines[..3].join("\n"),
+        "t --a 1",
+        "t --a 1\nt --b 1",
+        "t --a true\nt --a false",
+        "t --a 1 2\nt --a 3 2",
+        "t --a 1 > x\nt --a 2 > x",
+        "torchrun --nnodes=1 t.py\ntorchrun --nnodes=2 t.py",
+    ] {
+        assert_eq!(grid(other), None, "{other}");
+    }
+}

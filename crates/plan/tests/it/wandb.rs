@@ -114,3 +114,57 @@ fn what_cannot_be_done_is_said() {
     );
     assert_eq!(yaml(&format!("program: t\nrun_cap: 3\n{PARAMETERS}")).runs.len(), 3);
 }
+
+#[test]
+fn values_are_what_pyyaml_makes_of_them() {
+    let typed = "[no, On, 'no', y, 10_000, 010, 09, -0x1F, 0b11, 1:30, 1_0.5, 00.5, 1e-5]";
+    let plan = sweep(&format!("method: grid\nparameters: {{no: {{value: {typed}}}}}")).unwrap();
+    let read =
+        serde_json::json!([false, true, "no", "y", 10000, 8, "09", -31, 3, 90, 10.5, 0.5, 1e-5]);
+    assert_eq!(plan.runs[0].params["no"].to_json(), read);
+    let bounds = sweep("method: grid\nparameters: {x: {min: 1_000, max: 1_001}}").unwrap();
+    assert_eq!(bounds.runs.len(), 2);
+}
+
+#[test]
+fn bounds_that_do_not_mean_what_they_seem_to_are_named() {
+    let drawn = |keys| sweep(&format!("method: random\nrun_cap: 1\nparameters: {{x: {{{keys}}}}}"));
+    for (keys, said) in [
+        ("distribution: log_uniform, min: 0.00002, max: 0.003", "write `log_uniform_values`"),
+        ("distribution: q_log_uniform, min: 8, max: 64", "write `q_log_uniform_values`"),
+        ("distribution: normal, min: 0.1, max: 1", "`normal` ignores the `min` and `max` of `x`"),
+        ("min: 0.1, max: 1, q: 0.1", "`uniform` ignores the `q`"),
+    ] {
+        let warnings = drawn(keys).unwrap().warnings;
+        assert!(warnings.len() == 1 && described(&warnings[0]).contains(said), "{warnings:?}");
+    }
+    assert!(drawn("distribution: log_uniform, min: -9, max: -2").unwrap().warnings.is_empty());
+    assert_refused(
+        drawn("distribution: log_uniform, min: 0.5, max: 2000"),
+        "4:17: `x` would reach",
+    );
+    assert_refused(drawn("values: [1, 2], probabilities: [-1, 2]"), "4:17: nothing can be drawn");
+}
+
+#[test]
+fn a_grid_of_q_uniform_leaves_out_its_end() {
+    for (keys, values) in [
+        ("distribution: q_uniform, min: 0, max: 1, q: 0.25", "0.0 0.25 0.5 0.75"),
+        ("distribution: q_uniform, min: 2, max: 7, q: 2", "2 4 6"),
+        ("min: 1, max: 3", "1 2 3"),
+    ] {
+        let plan = sweep(&format!("method: grid\nparameters: {{x: {{{keys}}}}}")).unwrap();
+        let found = Vec::from_iter(plan.runs.iter().map(|run| run.params["x"].to_string()));
+        assert_eq!(found.join(" "), values);
+    }
+}
+
+#[test]
+fn a_launch_file_runs_here_and_says_what_it_leaves_unused() {
+    let keys = "kind: sweep\njob: a/b/c:latest\nimage_uri: a\nscheduler: {num_workers: 2}\n\
+                metrics: [{name: a}, {name: b, goal: maximize}]\nparameters: {x: {value: 1}}";
+    let plan = sweep(&format!("method: grid\n{keys}")).unwrap();
+    assert_eq!(plan.warnings.iter().filter(|own| own.message.contains("Launch")).count(), 3);
+    assert_eq!(plan.runs[0].recipe.metrics.metrics.len(), 2);
+    assert_refused(sweep(&format!("method: custom\n{keys}")), "2:9: `custom` leaves the choice");
+}

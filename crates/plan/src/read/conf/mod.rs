@@ -32,8 +32,12 @@ pub fn read(
             format!("add it after `--`: stoker run {} -- python spert.py train", source.name()),
         ));
     }
-    if let Some((key, _)) = overrides.grid.iter().find(|(key, _)| LAUNCH_KEYS.contains(&&**key)) {
-        let message = format!("`{key}` decides how a block is launched, so it cannot be in a grid");
+    let searched = overrides.search.iter().map(|(key, _)| key);
+    let mut varied = overrides.grid.iter().map(|(key, _)| key).chain(searched);
+    if let Some(key) = varied.find(|key| LAUNCH_KEYS.contains(&&***key)) {
+        let message = format!(
+            "`{key}` decides how a block is launched, so it cannot be in a grid or a search"
+        );
         return Err(Problem::new(message, "write a block for each value"));
     }
     let mut experiments = Vec::new();

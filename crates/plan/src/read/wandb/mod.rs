@@ -1,19 +1,21 @@
 //! Weights & Biases sweep files, run with no account and no network.
 
+mod parameters;
+mod scalars;
+
 use std::sync::Arc;
 
 use stoker_model::wandb::{ARGS, is_args_macro};
-use stoker_model::{Command, Goal, Key, Problem, Style, Value, Wandb, is_integer};
-use stoker_search::{Base, Distribution, Parameter, Real, StopRule};
+use stoker_model::{Command, Goal, Metric, Problem, Reduce, Style, Value, Wandb};
+use stoker_search::{Parameter, StopRule};
 
-use super::keys::{Keys, listed};
-use crate::axis::Axis;
+use super::keys::Keys;
 use crate::experiment::{Experiment, StopEarly};
 use crate::overrides::Overrides;
 use crate::source::Source;
 use crate::yaml::Node;
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 18] = [
     "program",
     "command",
     "method",
@@ -22,49 +24,20 @@ const KEYS: [&str; 13] = [
     "name",
     "run_cap",
     "early_terminate",
+    "metrics",
+    // Those of a Launch file.
+    "job",
+    "image_uri",
+    "scheduler",
     // These mean something only to the service.
     "description",
     "project",
     "entity",
     "controller",
     "apiversion",
+    "kind",
 ];
 const METHODS: [&str; 3] = ["grid", "random", "bayes"];
-const PARAMETER_KEYS: [&str; 12] = [
-    "value",
-    "values",
-    "probabilities",
-    "distribution",
-    "min",
-    "max",
-    "q",
-    "mu",
-    "sigma",
-    "a",
-    "b",
-    "parameters",
-];
-const DISTRIBUTIONS: [&str; 18] = [
-    "constant",
-    "categorical",
-    "categorical_w_probabilities",
-    "int_uniform",
-    "uniform",
-    "q_uniform",
-    "log_uniform",
-    "q_log_uniform",
-    "log_uniform_values",
-    "q_log_uniform_values",
-    "inv_log_uniform",
-    "inv_log_uniform_values",
-    "normal",
-    "q_normal",
-    "log_normal",
-    "q_log_normal",
-    "beta",
-    "q_beta",
-];
-
 pub fn is_sweep(root: &Node) -> bool {
     root.entries().is_ok_and(|keys| keys.keys().any(|key| key.eq_ignore_ascii_case("parameters")))
 }
@@ -93,12 +66,29 @@ pub fn read(
         root.problem("the sweep has no `method`", "add `method: grid` or `method: random`")
     })?;
     let name = method.text()?.to_lowercase();
+    if name == "custom" {
+        let message =
+            "`custom` leaves the choice of runs to W&B's `scheduler`, which does not run here";
+        return Err(
+            method.problem(message, "`method: bayes` with one `metric` is stoker's own search")
+        );
+    }
     if !METHODS.contains(&name.as_str()) {
         return Err(method.locate(Problem::unknown("method", &name, METHODS)));
     }
     if let Some(parameters) = keys.get("parameters") {
-        add_parameters(parameters, &[], name == "grid", &mut experiment)?;
+        let parameters = scalars::as_pyyaml_reads(parameters);
+        parameters::add(&parameters, &[], name == "grid", &mut experiment, warnings)?;
     }
+    for node in keys.get("metrics").map(Node::items).unwrap_or_default() {
+        let name = goal(node)?.metric.to_string();
+        experiment.recipe.metrics.metrics.push(Metric {
+            name,
+            pattern: None,
+            reduce: Reduce::Last,
+        });
+    }
+    warnings.extend(unused_by_launch(&keys));
     let has_goal = keys.has("metric") || overrides.goal.is_some() || overrides.select.is_some();
     let needs_metric = |node: &Node, what: &str| {
         node.problem(format!("with no `metric`, {what}"), "add one, or give `--goal`")
@@ -130,6 +120,14 @@ pub fn read(
     let mut experiment = overrides.apply(experiment);
     experiment.recipe.command = command(&keys, root, overrides)?;
     Ok(experiment)
+}
+
+/// W&B's Launch would start these in place of the script in this folder.
+fn unused_by_launch(keys: &Keys) -> impl Iterator<Item = Problem> {
+    let hint = "the runs use the code in this folder and this shell's Python";
+    ["job", "image_uri", "scheduler"].into_iter().filter_map(move |key| {
+        Some(keys.get(key)?.problem(format!("`{key}` is for W&B Launch, and is not used"), hint))
+    })
 }
 
 fn goal(node: &Node) -> Result<Goal, Problem> {
@@ -209,111 +207,4 @@ fn command(keys: &Keys, root: &Node, overrides: &Overrides) -> Result<Command, P
     };
     let located = |problem| keys.get("command").unwrap_or(root).locate(problem);
     Ok(Command::Words(words.into_iter().map(word).collect::<Result<_, _>>().map_err(located)?))
-}
-
-fn add_parameters(
-    node: &Node,
-    outer: &[Key],
-    is_grid: bool,
-    experiment: &mut Experiment,
-) -> Result<(), Problem> {
-    for (name, entry) in node.entries()? {
-        let node = &entry.value;
-        let path = [outer, &[name.as_str().into()]].concat();
-        let keys = Keys::of(node, &PARAMETER_KEYS)?;
-        let key = Key::from(path.join("."));
-        if let Some(inner) = keys.get("parameters") {
-            add_parameters(inner, &path, is_grid, experiment)?;
-            continue;
-        }
-        if path.len() > 1 {
-            experiment.recipe.wandb.get_or_insert_default().nested.push(path);
-        }
-        // Every key is a parameter first, so that the flags keep the file's order.
-        experiment.params.insert(key.clone(), keys.get("value").map_or(Value::Null, Node::data));
-        match keys.has("value") {
-            true => {}
-            false if is_grid => _ = experiment.grid.insert(key.clone(), axis(&key, &keys, node)?),
-            false => _ = experiment.random.insert(key.clone(), distribution(&key, &keys, node)?),
-        }
-    }
-    Ok(())
-}
-
-fn axis(key: &str, keys: &Keys, node: &Node) -> Result<Axis, Problem> {
-    let text = |name| keys.get(name).map_or(Ok("1"), Node::text);
-    match distribution(key, keys, node)? {
-        Distribution::Choice(choices) => {
-            Ok(Axis::Values(choices.into_iter().map(|(value, _)| value).collect()))
-        }
-        Distribution::Int(..)
-        | Distribution::Real(Real { base: Base::Uniform(..), is_log: false, quantum: Some(_) }) => {
-            Axis::range(text("min")?, text("max")?, text("q")?)
-                .map_err(|problem| node.locate(problem))
-        }
-        Distribution::Real(_) => Err(node.problem(
-            format!("`{key}` is continuous, so a grid cannot hold it"),
-            "list its `values`, or use `method: random`",
-        )),
-    }
-}
-
-fn distribution(key: &str, keys: &Keys, node: &Node) -> Result<Distribution, Problem> {
-    if let Some(values) = keys.get("values") {
-        let values = listed(values, key)?;
-        let weights = keys.get("probabilities").map(Node::items);
-        if weights.is_some_and(|weights| weights.len() != values.len()) {
-            return Err(node.problem(
-                format!("`{key}` has not as many `probabilities` as `values`"),
-                "give one for each",
-            ));
-        }
-        let weight = |index: usize| weights.map_or(Ok(1.0), |weights| weights[index].real());
-        let choices =
-            values.iter().enumerate().map(|(index, value)| Ok((value.data(), weight(index)?)));
-        return choices.collect::<Result<_, _>>().map(Distribution::Choice);
-    }
-    let needed = |name: &str| {
-        keys.get(name).ok_or_else(|| {
-            node.problem(
-                format!("`{key}` has no `{name}`"),
-                "give `value`, `values`, or `min` and `max`",
-            )
-        })
-    };
-    let or = |name, default| keys.get(name).map_or(Ok(default), Node::real);
-    let name = match keys.get("distribution") {
-        Some(named) => named.text()?.to_lowercase(),
-        None if is_integer(needed("min")?.text()?) && is_integer(needed("max")?.text()?) => {
-            "int_uniform".into()
-        }
-        None => "uniform".into(),
-    };
-    let quantum = name.starts_with("q_").then(|| or("q", 1.0)).transpose()?;
-    let real = |base, is_log| Ok(Distribution::Real(Real { base, is_log, quantum }));
-    let bounds = || Ok::<_, Problem>((needed("min")?.real()?, needed("max")?.real()?));
-    let normal =
-        || Ok::<_, Problem>(Base::Normal { mean: or("mu", 0.0)?, deviation: or("sigma", 1.0)? });
-    let distribution = match name.trim_start_matches("q_") {
-        "constant" => return Err(node.problem(format!("`{key}` has no `value`"), "give one")),
-        "categorical" | "categorical_w_probabilities" => {
-            return Err(node.problem(format!("`{key}` has no `values`"), "list them"));
-        }
-        "int_uniform" => {
-            Ok(Distribution::Int(needed("min")?.whole("min")?, needed("max")?.whole("max")?))
-        }
-        "uniform" => bounds().and_then(|(low, high)| real(Base::Uniform(low, high), false)),
-        "log_uniform" => bounds().and_then(|(low, high)| real(Base::Uniform(low, high), true)),
-        "inv_log_uniform" => {
-            bounds().and_then(|(low, high)| real(Base::Uniform(-high, -low), true))
-        }
-        "log_uniform_values" | "inv_log_uniform_values" => {
-            bounds().and_then(|(low, high)| real(Base::Uniform(low.ln(), high.ln()), true))
-        }
-        "normal" => real(normal()?, false),
-        "log_normal" => real(normal()?, true),
-        "beta" => real(Base::Beta(or("a", 1.0)?, or("b", 1.0)?), false),
-        _ => Err(node.locate(Problem::unknown("distribution", &name, DISTRIBUTIONS))),
-    };
-    distribution?.checked(key).map_err(|problem| node.locate(problem))
 }

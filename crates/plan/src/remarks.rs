@@ -1,0 +1,9 @@
+//! What reading a sweep has to tell its user.
+
+use stoker_model::Problem;
+
+#[derive(Debug, Default)]
+pub struct Remarks {
+    pub warnings: Vec<Problem>,
+    pub notes: Vec<String>,
+}
