@@ -67,3 +67,6 @@ def test_install(sources, source, installer, tmp_path, shell, monkeypatch):
         "stoker.launch(lambda _: print(stoker.run_dir()), argparse.ArgumentParser())",
     )
     assert ".stoker/runs/" in shell.run(python, "t.py").stdout
+    shell.write("s.py", "import stoker, sys\nstoker.log(1, loss=float(sys.argv[2]))")
+    search = ["--search=x=uniform:0,1", "--count=3", "--goal=min loss"]
+    assert "3 points" in shell.run(command, "run", *search, "--", python, "s.py").stdout

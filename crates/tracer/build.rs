@@ -6,7 +6,10 @@ fn main() {
     println!("cargo::rerun-if-changed=preload");
     println!("cargo::rerun-if-changed=../freeze/preload/replace.h");
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("set by cargo"));
-    let mut command = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
+    let mut build = cc::Build::new();
+    // On ARM, atomics would otherwise call into a library that is not linked.
+    build.opt_level(2).debug(false).flag_if_supported("-mno-outline-atomics");
+    let mut command = build.get_compiler().to_command();
     command.args(["-std=gnu11", "-shared", "-fvisibility=hidden", "-s", "-I../freeze/preload"]);
     command.args(["-U_FORTIFY_SOURCE", "-U_FILE_OFFSET_BITS", "-fno-stack-protector"]);
     // Not linked to the C library, whose versions of symbols a run's container may not have.
