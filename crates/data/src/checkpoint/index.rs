@@ -87,6 +87,17 @@ impl Index {
         let json = serde_json::json!(Json { rest: rest.clone(), weight_map });
         Ok(format!("{json:#}\n").into_bytes())
     }
+
+    /// The index of these tensors alone, under new names.
+    pub fn with_only(&self, tensors: &[(String, &Tensor)]) -> Vec<u8> {
+        let shards = Vec::from_iter(&self.shards);
+        let weight_map = Map::from_iter(
+            tensors.iter().map(|(name, own)| (name.clone(), shards[own.shard][..].into())),
+        );
+        let size = tensors.iter().filter_map(|(_, own)| own.bytes()).fold(0, u64::saturating_add);
+        let json = serde_json::json!({"metadata": {"total_size": size}, "weight_map": weight_map});
+        format!("{json:#}\n").into_bytes()
+    }
 }
 
 /// The one checkpoint in a folder such as `save_pretrained` makes.

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::Read;
 
-use safetensors::tensor::Metadata;
-use serde_json::{Map, Value};
+use safetensors::tensor::{Metadata, TensorInfo};
+use serde_json::{Map, Value, json};
 
 use super::names;
 use super::names::Prefixes;
@@ -64,6 +64,7 @@ impl Header {
             let bits = info.dtype.bitsize();
             Tensor {
                 plain_name: Prefixes::default().strip(&name),
+                stored_name: name.clone(),
                 name,
                 dtype: dtype(&info.dtype.to_string()).0,
                 view: (bits >= 8).then(|| View::contiguous(start, bits as u64 / 8, &shape)),
@@ -82,13 +83,42 @@ impl Header {
         let changed = old.keys().filter(|name| rename(name) != **name).count();
 
         let new: Map<_, _> = old.into_iter().map(|(name, info)| (rename(&name), info)).collect();
-        let mut json = Value::from(new).to_string().into_bytes();
-        // Readers map the file, and need its numbers aligned.
-        json.resize(json.len().next_multiple_of(8), b' ');
         let pieces = vec![
-            Piece::New([&(json.len() as u64).to_le_bytes()[..], &json].concat()),
+            header(new),
             Piece::Kept { start: self.data_start(), length: self.metadata.data_len() as u64 },
         ];
         Ok((pieces, changed))
     }
+
+    pub fn with_only(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Piece>, Fault> {
+        let mut new = Map::new();
+        new.extend(self.metadata.metadata().iter().map(|notes| (NOTES.into(), json!(notes))));
+        let mut pieces = Vec::new();
+        let mut end = 0;
+        for (name, tensor) in tensors {
+            let info = self.metadata.info(&tensor.stored_name).expect("it is of this file");
+            let (from, to) = info.data_offsets;
+            let data_offsets = (end, end + to - from);
+            if new
+                .insert(name.clone(), json!(TensorInfo { data_offsets, ..info.clone() }))
+                .is_some()
+            {
+                return Err(Fault::new(format!("no tensor can be named `{name}`"), "strip less"));
+            }
+            pieces.push(Piece::Kept {
+                start: self.data_start() + from as u64,
+                length: (to - from) as u64,
+            });
+            end = data_offsets.1;
+        }
+        pieces.insert(0, header(new));
+        Ok(pieces)
+    }
+}
+
+fn header(entries: Map<String, Value>) -> Piece {
+    let mut json = Value::from(entries).to_string().into_bytes();
+    // Readers map the file, and need its numbers aligned.
+    json.resize(json.len().next_multiple_of(8), b' ');
+    Piece::New([&(json.len() as u64).to_le_bytes()[..], &json].concat())
 }

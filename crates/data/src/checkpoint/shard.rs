@@ -58,6 +58,15 @@ impl Shard {
         };
         stripped.map_err(|fault| fault.at(&self.path))
     }
+
+    /// A file of its format that holds these of its tensors, under new names.
+    pub fn with_only(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Piece>> {
+        let pieces = match &self.format {
+            Format::Safetensors(header) => header.with_only(tensors),
+            Format::Torch(contents) => contents.with_only(tensors),
+        };
+        pieces.map_err(|fault| fault.at(&self.path))
+    }
 }
 
 fn unknown(head: &[u8]) -> Fault {

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use super::names::Prefixes;
+use super::names::{Prefixes, check_distinct};
 use super::open::Checkpoint;
 use super::piece::Piece;
 use super::shard::Shard;
@@ -17,6 +17,39 @@ impl Checkpoint {
     /// For a sharded checkpoint `output` is a folder, or the `.json` index beside which the shards
     /// go. A single file keeps its name in a folder.
     pub fn strip(&self, prefixes: &Prefixes, output: &Path) -> Result<usize> {
+        let index = self.index.as_ref().map(|index| index.stripped(prefixes)).transpose()?;
+        let mut files = Vec::new();
+        let mut changed = 0;
+        for shard in &self.shards {
+            let (pieces, own) = shard.stripped(prefixes)?;
+            files.push((shard, pieces));
+            changed += own;
+        }
+        self.write(&files, index, output).map(|()| changed)
+    }
+
+    /// Like [`strip`](Self::strip), but writes only its [`tensors`](Self::tensors), as one flat map
+    /// by their names. After [`narrow_to`](Self::narrow_to), that is the bare model.
+    pub fn strip_tensors(&self, prefixes: &Prefixes, output: &Path) -> Result<()> {
+        let named = Vec::from_iter(self.tensors.iter().map(|own| (prefixes.strip(&own.name), own)));
+        check_distinct(named.iter().map(|(new, own)| (&own.name[..], new.clone())))
+            .map_err(|fault| fault.at(&self.shards[0].path))?;
+        let mut files = Vec::new();
+        for (number, shard) in self.shards.iter().enumerate() {
+            let own = Vec::from_iter(named.iter().filter(|(_, own)| own.shard == number).cloned());
+            if !own.is_empty() {
+                files.push((shard, shard.with_only(&own)?));
+            }
+        }
+        self.write(&files, self.index.as_ref().map(|index| index.with_only(&named)), output)
+    }
+
+    fn write(
+        &self,
+        files: &[(&Shard, Vec<Piece>)],
+        index: Option<Vec<u8>>,
+        output: &Path,
+    ) -> Result<()> {
         let named_like = |source: &Path| output.join(source.file_name().unwrap_or_default());
         let is_folder = output.is_dir()
             || output.as_os_str().as_encoded_bytes().ends_with(b"/")
@@ -27,12 +60,8 @@ impl Checkpoint {
             None if is_folder => named_like(&self.shards[0].path),
             None => output.to_owned(),
         };
-        let index = self.index.as_ref().map(|index| index.stripped(prefixes)).transpose()?;
-        let plans = self.shards.iter().map(|shard| shard.stripped(prefixes));
-        let plans: Vec<_> = plans.collect::<Result<_>>()?;
-
         let mut drafts = Vec::new();
-        for (shard, (pieces, _)) in self.shards.iter().zip(&plans) {
+        for (shard, pieces) in files {
             let beside = main.with_file_name(shard.path.file_name().unwrap_or_default());
             let target = if index.is_some() { &beside } else { &main };
             if *target != main && is_same(target, &shard.path) && !self.is_index(&main) {
@@ -48,8 +77,7 @@ impl Checkpoint {
             draft.write_all(&json)?;
             drafts.push(draft);
         }
-        drafts.into_iter().try_for_each(Draft::publish)?;
-        Ok(plans.iter().map(|(_, changed)| changed).sum())
+        drafts.into_iter().try_for_each(Draft::publish)
     }
 
     fn is_index(&self, path: &Path) -> bool {

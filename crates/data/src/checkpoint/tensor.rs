@@ -36,6 +36,11 @@ pub(super) fn dtype(spelling: &str) -> (String, Option<u64>) {
     }
 }
 
+/// torch's class for a storage of this type. Its newer types have none.
+pub(super) fn storage_class(dtype: &str) -> Option<&'static str> {
+    TYPES.iter().find(|(name, ..)| *name == dtype).map(|own| own.2).filter(|own| !own.is_empty())
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Tensor {
     /// The keys that lead to it, joined by dots.
@@ -47,6 +52,8 @@ pub struct Tensor {
     pub tied_to: Option<String>,
     /// The name without the prefixes of wrappers.
     pub(super) plain_name: String,
+    /// Its key in a safetensors file, which narrowing leaves as it is.
+    pub(super) stored_name: String,
     pub(super) shard: usize,
     /// None if it is not a plain array.
     pub(super) view: Option<View>,

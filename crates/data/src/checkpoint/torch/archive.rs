@@ -19,6 +19,7 @@ pub struct Archive {
     numbers: HashMap<Vec<u8>, usize>,
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub name: Vec<u8>,
     pub start: u64,

@@ -4,7 +4,7 @@
 //! looking it up. A valid archive with other padding or other descriptors then loads without an
 //! error, and with wrong numbers. No zip library offers this layout.
 
-use super::archive::{Archive, PICKLE};
+use super::archive::{PICKLE, Record};
 use crate::checkpoint::piece::Piece;
 
 /// From here on, a size or an offset moves to a zip64 field.
@@ -12,12 +12,12 @@ const WIDE: u64 = u32::MAX as u64;
 const HAS_DESCRIPTOR: u16 = 1 << 3;
 const UTF8_NAME: u16 = 1 << 11;
 
-/// The archive with another pickle.
-pub fn with_pickle(archive: &Archive, mut pickle: Vec<u8>, alignment: u64) -> Vec<Piece> {
+/// An archive of these records, with another pickle.
+pub fn with_pickle(records: &[Record], mut pickle: Vec<u8>, alignment: u64) -> Vec<Piece> {
     let mut pieces = Vec::new();
     let mut directory = Bytes::default();
     let mut offset = 0;
-    for record in &archive.records {
+    for record in records {
         let (crc, length, data) = if record.short_name() == PICKLE.as_bytes() {
             (crc32fast::hash(&pickle), pickle.len() as u64, Piece::New(std::mem::take(&mut pickle)))
         } else {
@@ -30,7 +30,7 @@ pub fn with_pickle(archive: &Archive, mut pickle: Vec<u8>, alignment: u64) -> Ve
         offset += header.len() + length + descriptor.len();
         pieces.extend([Piece::New(header.0), data, Piece::New(descriptor.0)]);
     }
-    let end = end_of_directory(archive.records.len() as u64, offset, directory.len());
+    let end = end_of_directory(records.len() as u64, offset, directory.len());
     pieces.push(Piece::New(directory.raw(end.0).0));
     pieces
 }

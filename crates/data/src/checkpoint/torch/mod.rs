@@ -2,6 +2,7 @@
 
 mod archive;
 mod fault;
+mod flat;
 mod layout;
 mod opcodes;
 mod pickle;
@@ -44,14 +45,25 @@ impl Contents {
         tensors::find(&Pickle::parse(&self.pickle)?, &self.archive)
     }
 
-    pub fn stripped(&self, prefixes: &Prefixes) -> Result<(Vec<Piece>, usize), Fault> {
+    fn refuse_script(&self) -> Result<(), Fault> {
         if self.archive.record("constants.pkl").is_some() {
             return Err(Fault::new(
                 "this is a TorchScript module, whose code depends on its names",
                 "save its `state_dict()` with `torch.save`, and strip that",
             ));
         }
+        Ok(())
+    }
+
+    pub fn stripped(&self, prefixes: &Prefixes) -> Result<(Vec<Piece>, usize), Fault> {
+        self.refuse_script()?;
         let (pickle, changed) = rename::rename(&Pickle::parse(&self.pickle)?, prefixes)?;
-        Ok((layout::with_pickle(&self.archive, pickle, self.alignment), changed))
+        Ok((layout::with_pickle(&self.archive.records, pickle, self.alignment), changed))
+    }
+
+    pub fn with_only(&self, tensors: &[(String, &Tensor)]) -> Result<Vec<Piece>, Fault> {
+        self.refuse_script()?;
+        let (pickle, records) = flat::state_dict(&self.archive, tensors)?;
+        Ok(layout::with_pickle(&records, pickle, self.alignment))
     }
 }
