@@ -255,3 +255,49 @@ def test_other_files_are_named(shell):
         Path("file").write_bytes(content)
         said = checkpoint(shell, "norm", "file", code=2).stderr
         assert "error: file: " in said and told in said, said
+
+
+@pytest.mark.parametrize("mmap", [False, True, "calculated"])
+def test_strip_takes_the_bare_model_out_of_a_training_checkpoint(shell, mmap):
+    state = {key: own for key, own in wrapped_state().items() if torch.is_tensor(own)}
+    state["module.view"] = torch.arange(24.0).reshape(4, 6).T[1:, 2:]
+    state["module.newer"] = torch.rand(5).to(torch.float8_e4m3fn)[1:]
+    torch.save({"optimizer": {"m": torch.rand(1 << 18)}, "model": state, "step": 3}, "in.pt")
+    checkpoint(shell, "strip", "in.pt", "-o", "out.pt", "--under", "model")
+
+    with config.patch({"load.calculate_storage_offsets": mmap == "calculated"}):
+        loaded = torch.load("out.pt", weights_only=True, mmap=bool(mmap))
+    assert loaded.pop("newer").float().tolist() == state.pop("module.newer").float().tolist()
+    assert_same(loaded, strip_prefix(state))
+    assert loaded["head.weight"].data_ptr() == loaded["embed.weight"].data_ptr()
+    assert os.path.getsize("out.pt") < 1 << 16
+
+
+def test_strip_takes_a_part_out_of_shards(shell):
+    shards = {"a.safetensors": ["head.w"], "b.safetensors": ["head.b", "net.x", "net.y"]}
+    state = {key: torch.rand(3) for keys in shards.values() for key in keys}
+    for name, keys in shards.items():
+        save_file({key: state[key] for key in keys}, name, {"format": "pt"})
+    places = {key: name for name, keys in shards.items() for key in keys}
+    Path("m.index.json").write_text(json.dumps({"weight_map": places}))
+    checkpoint(shell, "strip", "m.index.json", "-o", "out/", "--under", "net")
+    assert sorted(os.listdir("out")) == ["b.safetensors", "m.index.json"]
+    assert_same(load_file("out/b.safetensors"), {"x": state["net.x"], "y": state["net.y"]})
+    assert [own["name"] for own in rows(shell, "ls", "out")] == ["x", "y"]
+
+
+def test_a_runs_id_means_its_last_checkpoint_unless_another_run_wrote_that_too(shell):
+    for value in (3, 4):
+        torch.save({"w": torch.tensor([float(value)])}, f"{value}.weights")
+    script = "cp 3.weights $1/a.pt; touch -d 2001-01-01 $1/a.pt; cat 4.weights > $1/b.pt"
+    shell.write("t.sh", f"{script}; cat 3.weights > $1/optimizer.pt")
+    shell.write("runs.txt", "sh t.sh $STOKER_RUN_DIR\nsh t.sh . 1\nsh t.sh . 2\ntrue")
+    shell.run("stoker", "run", "runs.txt", "-j1")
+    own, overwritten, last, bare = (run["id"] for run in shell.json("ls"))
+    for name in (own[:8], last):
+        told = checkpoint(shell, "norm", name)
+        assert told.stdout == "4\n"
+        assert "b.pt, the last of 2" in told.stderr
+    assert "so has another" in checkpoint(shell, "norm", overwritten, code=2).stderr
+    assert "no checkpoint of run" in checkpoint(shell, "norm", bare, code=2).stderr
+    assert "saved outside the store" in shell.run("stoker", "clean", "--all").stderr

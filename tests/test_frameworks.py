@@ -125,3 +125,40 @@ def test_a_parser_that_rejects_a_parameter_gets_a_hint(shell, source, flags, hin
     shell.write("t.py", source)
     assert hint in shell.run("stoker", "run", *flags, "--", sys.executable, "t.py", code=1).stderr
     assert hint in shell.run("stoker", "show").stdout
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("rate=1", "Could not override 'rate'."),
+        ("model=none", "Could not find 'model/none'"),
+        ("++x=(", "Error parsing override"),
+        ("++x=build", "Error in call to target 'builtins.int': ValueError("),
+        ("++x=raise", "KeyError: 'raise'"),
+    ],
+)
+def test_a_failure_under_hydra_has_its_cause_as_its_reason(shell, override, cause):
+    shell.write("conf/config.yaml", "defaults: [model: small]")
+    shell.write("conf/model/small.yaml", "width: 1")
+    source = """
+        import hydra
+        print("starting")
+        @hydra.main("conf", "config", version_base=None)
+        def main(config):
+            if config.x == "build":
+                hydra.utils.instantiate({"_target_": "builtins.int", "_args_": ["a"]})
+            raise KeyError(config.x)
+        main()
+    """
+    shell.write("app.py", source)
+    shell.run("stoker", "run", "--", "python", "app.py", override, code=1)
+    assert cause in shell.json("ls")[0]["reason"]
+
+
+def test_a_hydra_program_that_would_get_flags_is_warned_of_before_it_starts(shell):
+    shell.write("app.py", '"""\n@hydra.main()\n"""')
+    line = ["--set=a=1", "--", "python", "app.py", "-m"]
+    assert "uses Hydra" in shell.run("stoker", "run", *line).stderr
+    said = shell.run("stoker", "run", "--style=hydra", *line).stderr
+    assert "uses Hydra" not in said
+    assert "a sweep of its own" in said

@@ -240,6 +240,8 @@ tell(own / "history")
             expected = [[own["step"], own[theirs]] for own in history if theirs in own]
             assert series[ours] == [pytest.approx(own, rel=error, abs=0) for own in expected]
     assert "loss" not in runs[2][0]
+    (mean,) = (own["train_loss"] for own in history if "train_loss" in own)
+    assert [value for _, value in series["train_loss"]] == [pytest.approx(mean)]
 
 
 @pytest.mark.install

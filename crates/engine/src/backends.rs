@@ -54,6 +54,7 @@ impl Backends {
         self.0.iter_mut().try_for_each(|backend| backend.take_back(store, runs))
     }
 
+    /// Asks the attempts to stop, and waits for those that it can reach.
     pub(crate) fn see_off(
         &mut self,
         store: &Store,
@@ -61,6 +62,9 @@ impl Backends {
         attempts: &[Attempt],
         stop: Stop,
     ) -> Result<Vec<(RunId, String)>> {
+        for attempt in attempts {
+            store.layout().attempt(attempt.id, attempt.number).request_stop(stop)?;
+        }
         let mut unreached = Vec::new();
         // This machine first, where `--force` must act at once.
         for backend in self.0.iter_mut().rev() {

@@ -65,24 +65,27 @@ impl<'a> Cleaning<'a> {
         for (StoredRun { key, run, status }, files) in batches {
             // A file's blocks are freed when it is closed, which takes long and so waits for the lock's end.
             let held = Vec::from_iter(files.iter().map(|(path, _)| File::open(path)));
-            let deleted = store.write(|store| -> Result<_> {
+            let mut deleted = Vec::new();
+            let result = store.write(|store| -> Result<_> {
                 let is_unchanged =
                     store.status(*key)?.is_some_and(|now| now.latest() == status.latest());
                 let is_free = is_unchanged && !needed(store)?.contains(&run.id);
                 let files = if is_free { files } else { &[] };
-                for (path, _) in files {
+                for file @ (path, _) in files {
                     match fs::remove_file(path) {
                         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                         other => other.at(path)?,
                     }
+                    deleted.push(file);
                 }
-                Ok(files)
-            })?;
+                Ok(())
+            });
             drop(held);
             // Afterwards, since the disk may have been full.
             store
                 .layout()
                 .record_cleaned(run.id, deleted.iter().map(|(path, _)| path.as_path()))?;
+            result?;
             freed += deleted.iter().map(|(_, bytes)| bytes).sum::<u64>();
         }
         Ok(freed)

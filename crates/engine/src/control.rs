@@ -81,9 +81,6 @@ pub fn cancel(
 
     attempts.retain(|attempt| ids.contains(&attempt.id));
     waiting(attempts.len());
-    attempts
-        .iter()
-        .try_for_each(|own| store.layout().attempt(own.id, own.number).request_stop(stop))?;
     cancelled.unreached = Backends::new(store.layout()).see_off(store, &runs, &attempts, stop)?;
     for attempt in attempts {
         let ended =

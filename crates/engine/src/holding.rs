@@ -48,9 +48,6 @@ pub fn pause(
         attempts.retain(|attempt| meant.contains(&attempt.run));
         waiting(attempts.len());
         let stop = Stop::Gently(None);
-        attempts
-            .iter()
-            .try_for_each(|own| store.layout().attempt(own.id, own.number).request_stop(stop))?;
         unreached = backends.see_off(store, &keys, &attempts, stop)?;
     }
     let runs = store.runs_with_keys(&keys)?;

@@ -58,7 +58,7 @@ fn explain(run: &Run, lines: &[String]) -> Option<Problem> {
         Vec::from_iter(words.map(|word| word.trim_start_matches('-').trim_end_matches('.')));
     let key = passed.find(|key| named.contains(&key.trim_start_matches(['-', '+', '~'])))?;
     let hint = if run.seed.is_some() && recipe.seed_as.as_ref() == Some(key) {
-        "in an experiment file, `seed_as: NAME` gives the seed another name, and `seed_as: none` leaves it in STOKER_SEED alone".to_owned()
+        "`--seed-as NAME`, or `seed_as: NAME` in the file, gives the seed another name; if the trainer takes no seed, leave out `seeds`".to_owned()
     } else {
         format!(
             "check its spelling; `style` changes how it is passed, and `hidden: [{key}]` keeps it off the command"

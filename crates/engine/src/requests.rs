@@ -1,4 +1,4 @@
-//! Asking for runs, and taking up what other launchers have left.
+//! Asking for runs.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,14 +6,11 @@ use stoker_model::{
     Identity, LaunchKey, Liveness, Options, Plan, Problem, Recipe, Run, RunKey, StoredRun,
 };
 use stoker_plan::Sweep;
-use stoker_store::{Launch, Selector, Store, StoreError, Transaction};
+use stoker_store::{Launch, Store, StoreError, Transaction};
 
 use crate::Result;
 use crate::backends::Backends;
-use crate::holding::unmade;
-use crate::local::inherited_mask;
 use crate::metrics::settle_shared_files;
-use crate::queue::newest_launches;
 
 /// What becomes of the runs of a plan that have already succeeded.
 #[derive(Clone, Copy, PartialEq)]
@@ -164,25 +161,6 @@ pub fn refuse_if_in_use(store: &Store, plan: &Plan) -> Result<()> {
     }
 }
 
-/// A shell that limits the GPUs decides. One that does not keeps to those that the runs were asked for on.
-pub(crate) fn in_this_shell(options: Options) -> Options {
-    let own = inherited_mask();
-    let decides =
-        !own.is_empty() || std::env::var_os("SLURM_JOB_ID").is_some() || options.mask.is_none();
-    if decides && !options.on_slurm { Options { mask: Some(own), ..options } } else { options }
-}
-
-fn with_ancestors(store: &Store, selector: &Selector) -> Result<HashSet<RunKey>> {
-    let mut keys = HashSet::new();
-    for StoredRun { key, run, .. } in store.select(selector)?? {
-        keys.insert(key);
-        for ancestor in run.ancestors() {
-            keys.extend(store.find(ancestor.id)?.map(|(key, _)| key));
-        }
-    }
-    Ok(keys)
-}
-
 /// The other live launches that have some of this one's queued runs, and start them by their own options.
 pub fn overlaps(store: &Store, own: LaunchKey) -> Result<Vec<Launch>> {
     let mut others = store.requests()?;
@@ -195,50 +173,4 @@ pub fn overlaps(store: &Store, own: LaunchKey) -> Result<Vec<Launch>> {
         HashSet::<_>::from_iter(runs.iter().filter(|own| own.status.is_free()).map(|own| own.key));
     others.retain(|(_, keys)| keys.iter().any(|key| queued.contains(key)));
     Ok(others.into_iter().map(|(launch, _)| launch).collect())
-}
-
-/// Gives `launcher` the selected unfinished runs that no launcher has, each with the options it was last
-/// asked for with. Returns a new launch for each set of options. Catch up with the store first.
-pub fn take_over(
-    store: &Store,
-    selector: &Selector,
-    launcher: &Identity,
-) -> Result<Vec<LaunchKey>> {
-    store.write(|store| {
-        let unmade = HashSet::<LaunchKey>::from_iter(
-            unmade(store, selector)?.into_iter().map(|(launch, _)| launch),
-        );
-        let meant = (!selector.is_empty()).then(|| with_ancestors(store, selector)).transpose()?;
-        let (dead, live): (Vec<_>, Vec<_>) = store
-            .requests()?
-            .into_iter()
-            .partition(|(launch, _)| launch.liveness() == Liveness::Dead);
-        let served = newest_launches(live.iter().map(|(launch, runs)| (launch.key, runs)));
-        let mut taken = HashSet::new();
-        let mut launches = Vec::new();
-        for (launch, runs) in dead.into_iter().rev() {
-            let mut own = Vec::new();
-            let mut left = Vec::new();
-            for key in runs {
-                match store.status(key)?.filter(|status| !status.state().has_ended()) {
-                    Some(status) if served.get(&key) >= Some(&status.queued_by()) => left.push(key),
-                    Some(_) if meant.as_ref().is_some_and(|meant| !meant.contains(&key)) => {
-                        left.push(key)
-                    }
-                    Some(_) if taken.insert(key) => own.push(key),
-                    _ => {}
-                }
-            }
-            if !own.is_empty() || unmade.contains(&launch.key) {
-                let successor =
-                    store.open_launch(launcher, &in_this_shell(launch.options.clone()))?;
-                store.hand_on_sweep(launch.key, successor)?;
-                store.hand_on_pools(launch.key, successor)?;
-                store.set_request(successor, &own)?;
-                launches.push(successor);
-            }
-            store.set_request(launch.key, &left)?;
-        }
-        Ok(launches)
-    })
 }

@@ -56,7 +56,7 @@ fn repeat(store: &Store, launch: LaunchKey, runs: &[StoredRun], same_code: bool)
     Ok(Repeat {
         sweep,
         plan,
-        options: crate::requests::in_this_shell(store.launch(launch)?.options),
+        options: crate::resuming::in_this_shell(store.launch(launch)?.options),
         earlier,
     })
 }

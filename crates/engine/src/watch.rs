@@ -69,10 +69,10 @@ impl<'a> Watch<'a> {
             self.parents.extend(Vec::from_iter(self.unmade().iter().map(|(_, own)| own.parent)));
             // Launchers first: all that one did before it left is then among the changes.
             let queue = Queue::read(self.store)?;
-            backends.keep_up(self.store)?;
+            let troubles = backends.keep_up(self.store)?;
             let has_changed = self.add_made_runs(report)? | self.follow_store(report)?;
 
-            let waits = self.waits(&queue);
+            let mut waits = self.waits(&queue);
             let unmade = self.unmade();
             let is_running = self.runs.values().any(|own| own.status.state() == State::Running);
             let is_making = unmade.iter().any(|(launch, _)| queue.is_alive(*launch))
@@ -87,6 +87,7 @@ impl<'a> Watch<'a> {
                     signal: None,
                 });
             }
+            waits.extend(troubles);
             if waits != reported {
                 reported.clone_from(&waits);
                 report(Report::Waiting(waits));

@@ -7,6 +7,9 @@ use stoker_model::{Gpu, Mode, Selection, Vendor};
 use crate::mask::{Filter, Mask};
 use crate::reading::Reading;
 
+/// The variable in which a lab lists the GPUs that may be used.
+pub const ALL_GPU: &str = "ALL_GPU";
+
 /// Most AMD processors have a GPU for the display, with up to this much of the host's RAM.
 const BUILT_IN_MIB: u64 = 4096;
 
@@ -63,7 +66,7 @@ impl MaskError {
 impl Allowed {
     /// The usable GPUs that a selection and the process's environment allow.
     pub fn of(selection: &Selection, reading: &Reading) -> Result<Allowed, MaskError> {
-        Self::within(selection, reading, Mask::inherited(), std::env::var("ALL_GPU").ok())
+        Self::within(selection, reading, Mask::inherited(), std::env::var(ALL_GPU).ok())
     }
 
     /// The same, for this mask and this value of `ALL_GPU`.
@@ -101,7 +104,7 @@ impl Allowed {
         let listed: Vec<String> =
             listed.filter(|entry| !entry.is_empty()).map(Into::into).collect();
         if !listed.is_empty() {
-            keep(Limit::Variable { name: "ALL_GPU", value: listed.join(",") }, &|gpu| {
+            keep(Limit::Variable { name: ALL_GPU, value: listed.join(",") }, &|gpu| {
                 names_any(&listed, gpu)
             });
         }

@@ -14,7 +14,7 @@ mod nvml;
 mod reading;
 mod smi;
 
-pub use allowed::{Allowed, Limit, MaskError};
+pub use allowed::{ALL_GPU, Allowed, Limit, MaskError};
 pub use cuda::{Cuda, CudaError};
 pub use driver::{Driver, DriverKind};
 pub use ledger::{Contents, Lease, Ledger, LedgerError, Locked};

@@ -14,7 +14,7 @@ pub fn cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-/// Milliseconds since 1970. For showing only: the wall clock can jump.
+/// Milliseconds since 1970. This clock can jump.
 pub fn now_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }

@@ -10,7 +10,7 @@ const HYDRAS_LAST: &str = "Set the environment variable HYDRA_FULL_ERROR=1";
 const HYDRAS_JOB: &str = "Error executing job with overrides";
 
 fn pattern(alternatives: &[&str]) -> Regex {
-    Regex::new(&format!("(?-u)^({})", alternatives.join("|"))).expect("a valid pattern")
+    Regex::new(&format!("^({})", alternatives.join("|"))).expect("a valid pattern")
 }
 
 /// Python's, which the line of source follows.

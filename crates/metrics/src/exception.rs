@@ -106,6 +106,13 @@ mod tests {
     }
 
     #[test]
+    fn hydras_own_message_is_found_above_its_advice() {
+        let said = "starting\nCould not override 'a'.\nTo append, use +a=1\n\n\
+                    Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.";
+        assert_eq!(cause(said).as_deref(), Some("Could not override 'a'."));
+    }
+
+    #[test]
     fn a_survived_or_torn_traceback_is_no_cause() {
         assert_eq!(fatal(&(traceback("KeyError: 1") + &"step\n".repeat(21))), None);
         assert_eq!(fatal(&traceback("step 3 loss 0.5")), None);

@@ -13,6 +13,7 @@ use crate::found::Found;
 use crate::source::{Source, TOO_LARGE};
 use crate::tail::News;
 
+/// It is stored, and known again by its words, so it can never change.
 pub const DISOWNED: &str =
     "another run used the same file at the same time, so its numbers are left out";
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stoker_model::{Condition, Curve, EarlyStop, MetricSpec, Number, Reduce, Sign, StopCause};
 
-use crate::series::{Point, Series};
+use crate::series::{Point, Series, mean_of_last};
 
 /// How long to wait between two looks at a run that may be stopped, each of which takes `work`. A
 /// losing run then goes on for only a small part of its `age`.
@@ -24,6 +24,10 @@ pub fn goal_curve<'a>(
     let counted: Vec<(f64, f64)> = match (&spec.select, reduce.unwrap_or_default()) {
         (Some(select), _) if select.metric == *name => values_at_best(goal, goal, select.maximise),
         (_, how @ (Reduce::Min | Reduce::Max)) => values_at_best(goal, goal, how == Reduce::Max),
+        (_, Reduce::MeanOfLast100) => {
+            let mean_at = |at: usize| Some((goal[at].0, mean_of_last(&goal[..=at])?));
+            (0..goal.len()).filter_map(mean_at).collect()
+        }
         (Some(select), _) if goal.len() > 1 => {
             values_at_best(goal, &series(&select.metric)?.points, select.maximise)
         }

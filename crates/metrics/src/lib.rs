@@ -3,6 +3,7 @@
 //! Nothing here fails. What cannot be read, or could be read two ways, becomes a note for the user.
 
 mod afterwords;
+mod checkpoints;
 mod clock;
 mod exception;
 mod files;
@@ -24,6 +25,7 @@ mod sources;
 mod table;
 mod tail;
 
+pub use checkpoints::{SavedFile, checkpoints};
 pub use harvest::{RunMetrics, spec_key};
 pub use judging::{goal_curve, judging_pause};
 pub use live::{Live, trend};

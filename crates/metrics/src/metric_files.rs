@@ -120,14 +120,14 @@ fn parse(path: &Path, bytes: &[u8]) -> Found {
             .is_some_and(|kind| kind.to_string_lossy().to_lowercase().contains("json"));
     let is_record = |line: &str| line.starts_with('{') && json::parse(line.as_bytes()).is_some();
     let mut reader = Json::default();
-    match json::parse(text.as_bytes()) {
-        _ if !is_json => table::read(&text, &mut reader.found),
-        Some(value) => reader.read(&value),
-        None if text.lines().any(is_record) => {
+    match is_json.then(|| json::parse(text.as_bytes())) {
+        None => table::read(&text, &mut reader.found),
+        Some(Some(value)) => reader.read(&value),
+        Some(None) if text.lines().any(is_record) => {
             let taken = reader.take(text.as_bytes());
             reader.finish(&text.as_bytes()[taken..]);
         }
-        None => return Found::noting("it is not valid JSON"),
+        Some(None) => return Found::noting("it is not valid JSON"),
     }
     if reader.found == Found::default() {
         Found::noting("it holds no numbers")

@@ -75,6 +75,12 @@ impl<'a> Best<'a> {
         let index = match own.len() {
             count if count == theirs.len() => theirs.start + (self.index - own.start),
             1 => theirs.last()?,
+            // The same weights evaluated again, as Hugging Face's Trainer does at the end.
+            _ if theirs.len() == 1
+                && self.series.points[own].iter().all(|own| own.1 == self.point().1) =>
+            {
+                theirs.start
+            }
             _ => return None,
         };
         (self.is_last_of(other) || self.counts_like(other)?).then(|| other.points[index].1)

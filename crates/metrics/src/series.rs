@@ -82,24 +82,26 @@ impl Series {
         self.points.push(Point(step, Number(value)));
         self.count += 1;
         let is_short = self.stride == 0 && self.points.len() <= MAX_POINTS;
-        if !is_short && self.points.len() - self.thinned > self.stride {
+        if !is_short && self.points.len() >= self.thinned + self.stride + Reduce::AVERAGED {
             self.thin();
         }
     }
 
-    /// Keeps the lowest and the highest of each stretch, so that no spike is lost, and the last.
+    /// Keeps the lowest and the highest of each stretch, so that no spike is lost. The last
+    /// values all stay, since their mean may count.
     fn thin(&mut self) {
-        let last = self.points.pop();
+        let end = |points: &[Point]| points.len() - Reduce::AVERAGED;
         if self.stride > 0 {
-            let kept = extremes(&self.points[self.thinned..]);
-            self.points.splice(self.thinned.., kept);
+            let stretch = self.thinned..end(&self.points);
+            self.points.splice(stretch.clone(), extremes(&self.points[stretch]));
         }
-        if self.points.len() >= MAX_POINTS {
-            self.points = self.points.chunks(4).flat_map(extremes).collect();
+        if self.points.len() > MAX_POINTS {
+            let earlier = ..end(&self.points);
+            let kept = Vec::from_iter(self.points[earlier].chunks(4).flat_map(extremes));
+            self.points.splice(earlier, kept);
             self.stride = self.stride.max(2) * 2;
         }
-        self.thinned = self.points.len();
-        self.points.extend(last);
+        self.thinned = end(&self.points);
     }
 
     /// Goes on with the values of a later file.
@@ -128,8 +130,17 @@ impl Series {
             Reduce::Last => values.next_back(),
             Reduce::Min => values.reduce(f64::min),
             Reduce::Max => values.reduce(f64::max),
+            Reduce::MeanOfLast100 => mean_of_last(&self.points),
         }
     }
+}
+
+pub(crate) fn mean_of_last(points: &[Point]) -> Option<f64> {
+    let last = &points[points.len().saturating_sub(Reduce::AVERAGED)..];
+    last.iter()
+        .map(|point| point.1.0)
+        .reduce(|sum, own| sum + own)
+        .map(|sum| sum / last.len() as f64)
 }
 
 fn extremes(points: &[Point]) -> Vec<Point> {
@@ -166,6 +177,8 @@ mod tests {
             [Reduce::Max, Reduce::Min, Reduce::Last].map(|how| series.reduce(how)),
             [Some(9.0), Some(-9.0), Some(0.0)]
         );
+        let mean = (999_900..1_000_000).map(|n| f64::from(n % 7)).sum::<f64>() / 100.0;
+        assert_eq!(series.reduce(Reduce::MeanOfLast100), Some(mean));
         assert!(series.points.contains(&Point(123_457.0, Number(9.0))));
         let middle = series.points[series.points.len() / 2].0;
         assert!((400_000.0..600_000.0).contains(&middle), "{middle}");

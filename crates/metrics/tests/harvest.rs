@@ -327,3 +327,32 @@ fn select_takes_a_score_that_is_only_written_on_improving_and_never_one_that_is_
         assert_eq!(selected(log), expected, "{log}");
     }
 }
+
+fn logged(spec: MetricSpec, records: &str) -> (Value, String) {
+    told(&reap(spec, &[("", records)], &[]))
+}
+
+#[test]
+fn a_name_is_found_in_its_one_group_unless_that_is_for_training() {
+    let goal = || MetricSpec { goal: "max acc".parse().ok(), ..MetricSpec::default() };
+    assert_eq!(
+        logged(goal(), r#"{"charts/acc": 1, "train/acc": 2}"#).0,
+        json!({"acc": 1.0, "train/acc": 2.0})
+    );
+    let (values, notes) = logged(goal(), r#"{"val/acc": 1, "test/acc": 2}"#);
+    assert!(values["acc"].is_null() && notes.contains("none was taken"), "{notes}");
+    assert_eq!(told(&named("test/acc", "│ test/acc │ 0.22 │\n")).0, json!({"test/acc": 0.22}));
+}
+
+#[test]
+fn a_noisy_series_can_count_by_the_mean_of_its_last_hundred() {
+    let log = String::from_iter((1..=300).map(|episode| format!("return {episode}\n")));
+    assert_eq!(told(&printed(r"return (\d+)", Reduce::MeanOfLast100, &log)).0, json!({"m": 250.5}));
+}
+
+#[test]
+fn select_sees_through_a_last_evaluation_that_is_logged_twice() {
+    let select = MetricSpec { select: "min val".parse().ok(), ..MetricSpec::default() };
+    let records = "{\"step\": 1, \"val\": 2, \"x\": 5}\n{\"step\": 2, \"val\": 1, \"x\": 6}\n{\"step\": 2, \"val\": 1}\n";
+    assert_eq!(logged(select, records).0, json!({"val": 1.0, "x": 6.0}));
+}

@@ -104,8 +104,11 @@ impl fmt::Display for EarlyStop {
     }
 }
 
-/// Five digits.
+/// To five digits, and with no sign on a zero.
+pub fn rounded(value: f64) -> f64 {
+    format!("{value:.4e}").parse().unwrap_or(value) + 0.0
+}
+
 fn brief(Number(value): Number) -> String {
-    let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(value);
-    format!("{rounded:?}").trim_end_matches(".0").to_owned()
+    format!("{:?}", rounded(value)).trim_end_matches(".0").to_owned()
 }

@@ -44,7 +44,7 @@ pub use booking::{Booking, Claim, Entry, Standing, Ticket};
 pub use code::Code;
 pub use curve::Curve;
 pub use demand::{Basis, Demand, MoreRoom};
-pub use early_stop::{Condition, EarlyStop, Sign, StopCause, StopIf};
+pub use early_stop::{Condition, EarlyStop, Sign, StopCause, StopIf, rounded};
 pub use encoding::{decode, decode_leniently};
 pub use fate::{Begun, Evidence, Fate, Presence, Started, fate};
 pub use filter::{Filter, Test, all_hold};

@@ -46,6 +46,15 @@ pub enum Reduce {
     Last,
     Min,
     Max,
+    /// For numbers as noisy as the returns of single episodes.
+    #[serde(rename = "mean_of_last_100")]
+    MeanOfLast100,
+}
+
+impl Reduce {
+    /// How many values [`Self::MeanOfLast100`] takes.
+    pub const AVERAGED: usize = 100;
+    pub const NAMES: [&str; 4] = ["last", "min", "max", "mean_of_last_100"];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +78,8 @@ impl FromStr for Reduce {
             "last" => Ok(Self::Last),
             "min" => Ok(Self::Min),
             "max" => Ok(Self::Max),
-            _ => Err(Problem::unknown("reduction", text, ["last", "min", "max"])),
+            "mean_of_last_100" => Ok(Self::MeanOfLast100),
+            _ => Err(Problem::unknown("reduction", text, Self::NAMES)),
         }
     }
 }
@@ -231,8 +241,10 @@ impl MetricSpec {
     /// Whether more of a metric is better, if a goal or a reduction says so.
     pub fn is_maximised(&self, name: &str) -> Option<bool> {
         let goal = self.goal.iter().chain(&self.select).find(|goal| goal.metric == name);
-        let reduced =
-            self.metrics.iter().find(|own| own.name == name && own.reduce != Reduce::Last);
+        let reduced = self
+            .metrics
+            .iter()
+            .find(|own| own.name == name && matches!(own.reduce, Reduce::Min | Reduce::Max));
         goal.map(|goal| goal.maximise).or(reduced.map(|own| own.reduce == Reduce::Max))
     }
 
@@ -245,6 +257,7 @@ impl MetricSpec {
             }
             (_, Reduce::Max) => "max".into(),
             (_, Reduce::Min) => "min".into(),
+            (_, Reduce::MeanOfLast100) => "mean of last 100".into(),
             (Some(select), Reduce::Last) => format!("at {select}"),
             (None, Reduce::Last) => "last".into(),
         }

@@ -12,6 +12,9 @@ use crate::demand::Basis;
 pub struct Placement {
     #[serde(rename = "cards")]
     pub gpus: Vec<PlacedGpu>,
+    /// The ranks of a run on the CPU, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ranks: Option<u32>,
     /// The version of the GPUs' driver.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<compact_str::CompactString>,
@@ -51,6 +54,11 @@ pub struct PlacedGpu {
 }
 
 impl Placement {
+    /// How many cores it counts for. A run on GPUs waits for those instead.
+    pub fn cores(&self) -> usize {
+        if self.gpus.is_empty() { self.cpu_ranks.unwrap_or(1) as usize } else { 0 }
+    }
+
     pub fn is_in_worker(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.worker_restarts.is_some())
     }

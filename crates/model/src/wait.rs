@@ -181,7 +181,7 @@ impl fmt::Display for Shortage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Slot => f.write_str("another to end, since the limit of `--jobs` is reached"),
-            Self::Core => f.write_str("a CPU core, since each has a run"),
+            Self::Core => f.write_str("a CPU core, since each has a run or a rank"),
             Self::GpuLimit => f.write_str("a GPU within the limit of `--max-gpus`"),
             Self::Ram(mib) => write!(f, "{} of the host's RAM", Mib(*mib)),
             Self::Room(demand, basis) => f.write_str(&wanted(demand, basis)),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use stoker_model::{Command, Place, Problem, RankLauncher, Recipe, shell};
+use stoker_model::{Command, Place, Problem, RankLauncher, Recipe, Style, shell};
 
 pub const MASKS: [&str; 3] =
     ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
@@ -17,6 +17,11 @@ pub fn of_recipe(recipe: &Recipe) -> Vec<Problem> {
         (_, Some((script, before))) if shell::wants_script(before) => of_line(script),
         _ => of_command(&words, true),
     };
+    let is_untold = recipe.style == Style::Hydra && sweeps_by_hydra(&words).is_none();
+    warnings.extend(multirun(&words).filter(|_| is_untold).map(|(flag, _)| {
+        let message = format!("with `{flag}`, Hydra may do a sweep of its own inside each run");
+        Problem::new(message, "leave it out, and any `hparams_search`").about(flag)
+    }));
     let in_env = MASKS.into_iter().filter(|&name| recipe.env.contains_key(name));
     warnings.extend(in_env.map(picks_gpu));
     warnings
@@ -130,8 +135,8 @@ fn lacks_port(launcher: &RankLauncher<impl AsRef<str>>) -> Option<Problem> {
     Some(Problem::new(message, format!("add `{option}` before its script; {NAME_PORT}")))
 }
 
-/// Python's own `-m` comes before the program, and Hydra's after it.
-fn sweeps_by_hydra(words: &[impl AsRef<str>]) -> Option<Problem> {
+/// Hydra's `-m`, with the program's arguments. Python's own `-m` comes before the program.
+fn multirun(words: &[impl AsRef<str>]) -> Option<(&str, Vec<&str>)> {
     let words = Vec::from_iter(words.iter().map(|word| word.as_ref().trim_matches(['"', '\''])));
     let program = words.iter().position(|word| word.ends_with(".py"));
     let program = program.unwrap_or(if words.get(1) == Some(&"-m") { 2 } else { 0 });
@@ -140,7 +145,11 @@ fn sweeps_by_hydra(words: &[impl AsRef<str>]) -> Option<Problem> {
     // Another parser's `-m` has a value.
     let has_value =
         arguments.get(at + 1).is_some_and(|next| !next.contains('=') && !next.starts_with('-'));
-    let flag = (!has_value).then_some(arguments[at])?;
+    (!has_value).then(|| (arguments[at], arguments.to_vec()))
+}
+
+fn sweeps_by_hydra(words: &[impl AsRef<str>]) -> Option<Problem> {
+    let (flag, arguments) = multirun(words)?;
     let is_axis = |word: &&&str| {
         let values = word.split_once('=').filter(|_| !word.starts_with('-'));
         values.is_some_and(|(_, values)| values.contains(',') && !values.contains(['[', '{', '(']))

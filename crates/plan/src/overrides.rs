@@ -7,7 +7,7 @@ use stoker_search::{Distribution, Parameter};
 
 use crate::axis::Axis;
 use crate::experiment::{Experiment, StopEarly};
-use crate::seeds::Seeds;
+use crate::seeds::{Seeds, seed_key};
 use crate::stop_if::StopWhen;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,7 @@ pub struct Overrides {
     pub block_defaults: Vec<(Key, Value)>,
     pub grid: Vec<(Key, Axis)>,
     pub seeds: Option<Seeds>,
+    pub seed_as: Option<String>,
     pub gpus: Option<u32>,
     pub ranks: Option<u32>,
     pub memory_mib: Option<u64>,
@@ -46,6 +47,9 @@ impl Overrides {
     pub(crate) fn apply(&self, mut experiment: Experiment) -> Experiment {
         if let Some(name) = &self.name {
             experiment.name.clone_from(name);
+        }
+        if let Some(text) = &self.seed_as {
+            experiment.recipe.seed_as = seed_key(text);
         }
         self.apply_values(&mut experiment);
         let recipe = &mut experiment.recipe;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use stoker_model::Problem;
+use stoker_model::{Key, Problem};
 
 const FIRST: [u64; 5] = [488, 704, 763, 802, 895];
 
@@ -73,6 +73,11 @@ impl FromStr for Seeds {
             )),
         }
     }
+}
+
+/// The parameter that `seed_as` names.
+pub fn seed_key(text: &str) -> Option<Key> {
+    (!text.eq_ignore_ascii_case("none")).then(|| text.into())
 }
 
 /// Seeds are part of run ids, so this sequence can never change. Multiplying by an odd number

@@ -84,7 +84,7 @@ impl Request {
             &Selection { devices: Vec::new(), exclude },
             &reading,
             Mask::from_variables(|name| inherited.get(name).cloned()),
-            std::env::var("ALL_GPU").ok(),
+            std::env::var(stoker_gpu::ALL_GPU).ok(),
         );
         let allowed = match allowed {
             Ok(allowed) => allowed,

@@ -45,6 +45,7 @@ impl Scheduler {
                 turns.push(Turn {
                     priority: candidate.priority,
                     stage,
+                    cores: candidate.needs.cores.max(1),
                     profile: &candidate.profile,
                     estimate: estimate.clone(),
                     runs,

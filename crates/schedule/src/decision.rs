@@ -38,12 +38,13 @@ impl<'a> HostState<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub runs: usize,
-    pub cpu_runs: usize,
+    /// For runs on the CPU.
+    pub cores: usize,
     pub gpus: usize,
 }
 
 impl Limits {
-    pub const NONE: Self = Self { runs: usize::MAX, cpu_runs: usize::MAX, gpus: usize::MAX };
+    pub const NONE: Self = Self { runs: usize::MAX, cores: usize::MAX, gpus: usize::MAX };
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,6 +7,8 @@ use stoker_model::{Gpu, MoreRoom};
 pub struct Requirements {
     /// None for a CPU run.
     pub gpus: u32,
+    /// What a CPU run takes of [`Limits::cores`](crate::Limits::cores).
+    pub cores: usize,
     pub declared_mib: Option<u64>,
     pub exclusive: bool,
     pub more_room: Option<MoreRoom>,

@@ -22,6 +22,8 @@ const OVERDUE: Duration = Duration::from_secs(3);
 pub struct Turn<'a> {
     pub priority: i32,
     pub stage: Stage,
+    /// If it needs no GPU.
+    pub cores: usize,
     pub profile: &'a Profile,
     pub estimate: Estimate,
     pub runs: &'a BTreeSet<usize>,
@@ -171,8 +173,8 @@ impl<'a> Round<'a> {
         };
         for &run in turn.runs.iter().skip(usize::from(has_probed)).take(count) {
             self.serve_rivals(turn.priority);
-            match self.find_room(&turn.estimate) {
-                Ok(choice) => self.start(run, &turn.estimate, &choice),
+            match self.find_room(turn) {
+                Ok(choice) => self.start(run, turn, &choice),
                 Err(wait) => return self.wait(run, turn, wait),
             }
         }
@@ -180,13 +182,17 @@ impl<'a> Round<'a> {
 
     fn find_room(
         &self,
-        Estimate { demand, basis, ram_mib, .. }: &Estimate,
+        Turn { cores, estimate: Estimate { demand, basis, ram_mib, .. }, .. }: &Turn,
     ) -> Result<Choice, Shortage> {
         if self.limits.runs == 0 {
             return Err(Shortage::Slot);
         }
         if demand.gpus == 0 {
-            return if self.limits.cpu_runs == 0 { Err(Shortage::Core) } else { Ok(Choice::new()) };
+            return if self.limits.cores < *cores {
+                Err(Shortage::Core)
+            } else {
+                Ok(Choice::new())
+            };
         }
         let allowed = self.host.allowed;
         let choice = self.packer.choose(demand, allowed, |_| true).ok_or_else(|| {
@@ -227,7 +233,7 @@ impl<'a> Round<'a> {
     fn start(
         &mut self,
         run: usize,
-        Estimate { demand, basis, ram_mib, .. }: &Estimate,
+        Turn { cores, estimate: Estimate { demand, basis, ram_mib, .. }, .. }: &Turn,
         choice: &Choice,
     ) {
         let states = || choice.iter().map(|&(gpu, _)| &self.host.states[gpu]);
@@ -255,7 +261,7 @@ impl<'a> Round<'a> {
         self.rivals.iter_mut().for_each(|rival| rival.margin -= taken);
         self.limits.runs -= 1;
         match demand.gpus {
-            0 => self.limits.cpu_runs -= 1,
+            0 => self.limits.cores -= cores,
             _ => self.ram_mib = self.ram_mib.saturating_sub(*ram_mib),
         }
         self.held.extend(choice.iter().map(|(gpu, _)| gpu));
@@ -278,6 +284,9 @@ impl<'a> Round<'a> {
         Turn { priority, stage, estimate: Estimate { demand, .. }, .. }: &Turn,
         wait: Shortage,
     ) {
+        if wait == Shortage::Core {
+            self.limits.cores = 0;
+        }
         let wants_room = matches!(wait, Shortage::Room(..) | Shortage::Turn) && !self.has_reserved;
         if let Some(prospects) =
             wants_room.then(|| self.packer.prospects(demand, self.host.allowed)).flatten()

@@ -19,7 +19,6 @@ pub struct Model {
     kernel: Kernel,
     /// The points with a score, best first, and then those still to come.
     places: Vec<Vec<f64>>,
-    scored: usize,
     mean: f64,
     weights: DVector<f64>,
     /// The inverse of the Cholesky factor, over all places.
@@ -60,7 +59,7 @@ impl Model {
         places.extend(pending.into_iter().rev().take(MOST_POINTS / 2));
         let identity = DMatrix::identity(places.len(), places.len());
         let whitener = kernel.factor(&places)?.l().solve_lower_triangular(&identity)?;
-        Some(Self { kernel, places, scored: scores.len(), mean, weights, whitener, left_out })
+        Some(Self { kernel, places, mean, weights, whitener, left_out })
     }
 
     pub fn known(&self) -> &[Vec<f64>] {
@@ -77,7 +76,7 @@ impl Model {
         let near = DMatrix::from_fn(self.places.len(), places.len(), |known, new| {
             self.kernel.between(&self.places[known], &places[new])
         });
-        let expected = near.rows(0, self.scored).tr_mul(&self.weights);
+        let expected = near.rows(0, self.weights.len()).tr_mul(&self.weights);
         let whitened = &self.whitener * near;
         let deviations =
             whitened.column_iter().map(|own| (1.0 - own.norm_squared()).max(1e-9).sqrt());

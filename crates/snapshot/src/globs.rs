@@ -25,8 +25,8 @@ pub struct Globs {
 /// Those of the patterns that lead out of the project. `folder` is the working folder within it.
 pub fn outside<'a>(code: &'a [String], folder: &str) -> impl Iterator<Item = &'a String> {
     let depth = Path::new(folder).iter().count();
-    code.iter()
-        .filter(move |text| Path::new(text).iter().filter(|part| *part == "..").count() > depth)
+    let ups = |path: &str| Path::new(path).iter().filter(|part| *part == "..").count();
+    code.iter().filter(move |text| ups(text.strip_prefix('!').unwrap_or(text)) > depth)
 }
 
 impl Globs {

@@ -109,7 +109,7 @@ impl<'a> Walk<'a> {
             has_code: code_files > 0 || names::is_config_folder(folder),
             other_files: files.len() + unlisted - code_files,
         };
-        if census.has_code || folder.is_empty() || names::is_config_folder(folder) {
+        if census.has_code || folder.is_empty() {
             self.watch.add_folder(path.clone());
         }
 

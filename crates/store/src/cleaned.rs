@@ -63,11 +63,7 @@ impl Layout {
         let names = paths.filter_map(|path| path.strip_prefix(&run_dir).ok());
         cleaned.files.extend(names.map(|name| name.to_string_lossy().into_owned().into()));
         let path = self.cleaned_file(id);
-        let draft = files::draft_of(&path);
         fs::create_dir_all(self.root().join("cleaned")).at(&path)?;
-        fs::write(&draft, serde_json::to_vec(&cleaned)?)
-            .and_then(|()| fs::rename(&draft, &path))
-            .at(&path)?;
-        Ok(())
+        Ok(files::replace(&path, &serde_json::to_vec(&cleaned)?).at(&path)?)
     }
 }

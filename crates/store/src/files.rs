@@ -44,6 +44,14 @@ pub fn write_once(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     place_once(&draft, path)
 }
 
+/// Writes `path`, in place of any earlier one.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = draft_of(path);
+    fs::write(&draft, bytes)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
 /// Adds `.old` to the name of `companion`, if it has outlived the file that it belongs to.
 ///
 /// Whoever makes a new `owner` must call this first. Then no racer moves that one's companion.

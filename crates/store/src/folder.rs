@@ -205,11 +205,7 @@ impl AttemptFolder {
     }
 
     fn replace(&self, name: &str, content: &impl Serialize) -> io::Result<()> {
-        let path = self.0.join(name);
-        let draft = files::draft_of(&path);
-        fs::write(&draft, serde_json::to_vec(content)?)
-            .and_then(|()| fs::rename(&draft, path))
-            .inspect_err(|_| _ = fs::remove_file(&draft))
+        files::replace(&self.0.join(name), &serde_json::to_vec(content)?)
     }
 
     /// Marks that `--rerun` has replaced the folder that this attempt worked in.

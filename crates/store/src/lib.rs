@@ -4,12 +4,10 @@
 //! [folder](AttemptFolder) says what happened to it, and is the truth where the two differ.
 
 mod attempt;
-mod baseline;
 mod changes;
 mod cleaned;
 mod code;
 mod database;
-mod doubts;
 mod error;
 mod family;
 mod files;
@@ -17,17 +15,16 @@ mod folder;
 mod launch;
 mod layout;
 mod line;
+mod loans;
 mod results;
 mod runs;
 mod select;
-mod statistics;
 mod study;
 mod submission;
 mod submission_folder;
 mod sweep;
 mod waiting;
 
-pub use baseline::compare;
 pub use cleaned::Cleaned;
 pub use code::Activity;
 pub use database::{FORMAT_VERSION, Store, Transaction};
@@ -36,9 +33,8 @@ pub use folder::{Account, AttemptFolder, Draft};
 pub use launch::Launch;
 pub use layout::Layout;
 pub use line::Front;
-pub use results::{Measure, Results, Row, results};
+pub use results::{Difference, Measure, Results, Row, Statistic, compare, results};
 pub use select::Selector;
-pub use statistics::{Difference, Statistic};
 pub use submission::{Pool, Submission};
 pub use submission_folder::SubmissionFolder;
 pub use waiting::on_long_wait;

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use stoker_host::cpu_time;
 use stoker_metrics::{News, Reader, Sources, judging_pause};
 use stoker_model::Verdict;
 use stoker_store::AttemptFolder;
@@ -68,7 +68,7 @@ fn follow(sources: Sources, folder: &AttemptFolder, stop: &Receiver<()>) -> Read
     let file = File::create(folder.live());
     let mut work_before = None;
     loop {
-        let began = time_used();
+        let began = cpu_time();
         let news = reader.read_on();
         if news != News::Nothing || work_before.is_none() {
             let live = reader.live();
@@ -76,7 +76,7 @@ fn follow(sources: Sources, folder: &AttemptFolder, stop: &Receiver<()>) -> Read
             _ = live.stop.map(|stop| folder.request_early_end(&Verdict::StoppedEarly(stop.into())));
         }
         // One costly round, such as the first, does not slow the next.
-        let work = time_used() - began;
+        let work = cpu_time() - began;
         let usual = work.min(work_before.replace(work).unwrap_or_default());
         let pause = match news {
             News::Part => Duration::ZERO,
@@ -87,8 +87,4 @@ fn follow(sources: Sources, folder: &AttemptFolder, stop: &Receiver<()>) -> Read
             return reader;
         }
     }
-}
-
-fn time_used() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

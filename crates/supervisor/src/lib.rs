@@ -24,4 +24,4 @@ pub use self::pool::{Pool, Reply, Supervisor};
 pub use self::serve::supervise;
 pub use self::spec::{AttemptSpec, RankSpec, changed_input};
 pub use self::state::{SUPERVISE, SupervisorState, TOKEN};
-pub use self::watch::Role;
+pub use self::watch::{Role, SIGNAL_SPREAD};

@@ -26,7 +26,8 @@ const JOB_LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a deleted booking or folder is noticed.
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 /// The longest from the first sign that Slurm is ending a job until all of it has had TERM.
-const SIGNAL_SPREAD: Duration = Duration::from_secs(2);
+/// A TERM of our own within it could be a second one, which makes many runs quit unsaved.
+pub const SIGNAL_SPREAD: Duration = Duration::from_secs(2);
 /// What the nodes get beyond their grace, before their leader kills `srun`.
 const NODES_DELAY: Duration = Duration::from_secs(10);
 

@@ -29,7 +29,7 @@ static const char LOG_ENDS[][20] = {
     "logs/debug.log",
 };
 static const char CHECKPOINT_ENDS[][16] = {
-    ".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors", ".keras", ".h5", ".pdparams",
+    ".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors", ".keras", ".h5", ".pdparams", "model.bin",
 };
 
 // The name of the file that this thread opened last, if that was for reading and is of interest.

@@ -5,6 +5,8 @@ use stoker_engine::Changes;
 use stoker_model::Amendment;
 use stoker_plan::units::{parse_duration, parse_mib, parse_timeout};
 
+use super::gpus::limit;
+
 /// What `set` takes, and `resume` too.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Changes")]
@@ -40,15 +42,12 @@ pub struct ChangeArgs {
 
 impl ChangeArgs {
     pub fn changes(&self) -> Changes {
-        let list = |given: &Option<Vec<String>>, no_limit: &str| {
-            given.clone().map(|own| if own == [no_limit] { Vec::new() } else { own })
-        };
         let Self { priority, memory: memory_mib, timeout, retries, .. } = *self;
         Changes {
             of_runs: Amendment { priority, memory_mib, timeout, retries },
             jobs: self.jobs.map(Into::into),
-            devices: list(&self.devices, "all"),
-            exclude: list(&self.exclude, "none"),
+            devices: self.devices.as_deref().map(|given| limit(given, "all")),
+            exclude: self.exclude.as_deref().map(|given| limit(given, "none")),
             max_gpus: self.max_gpus.map(Into::into),
         }
     }

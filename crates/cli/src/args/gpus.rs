@@ -13,10 +13,10 @@ pub struct GpuArgs {
     /// Use no GPUs
     #[arg(long, conflicts_with_all = ["gpus", "devices"])]
     cpu: bool,
-    /// Use only these GPUs, by their indices in `stoker gpus`
+    /// Use only these GPUs, by their indices in `stoker gpus`, or `all`
     #[arg(long, value_name = "0,1", value_delimiter = ',')]
     devices: Vec<String>,
-    /// Keep off these GPUs
+    /// Keep off these GPUs, or `none`
     #[arg(long, value_name = "2,3", value_delimiter = ',')]
     exclude: Vec<String>,
     /// Share no GPU with another run
@@ -28,9 +28,17 @@ impl GpuArgs {
     pub fn options(&self) -> Options {
         Options {
             cpu: self.cpu,
-            selection: Selection { devices: self.devices.clone(), exclude: self.exclude.clone() },
+            selection: Selection {
+                devices: limit(&self.devices, "all"),
+                exclude: limit(&self.exclude, "none"),
+            },
             exclusive: self.exclusive,
             ..Options::default()
         }
     }
+}
+
+/// The GPUs of `--devices` or `--exclude`. Empty for the word that means no limit.
+pub fn limit(given: &[String], no_limit: &str) -> Vec<String> {
+    if given == [no_limit] { Vec::new() } else { given.to_vec() }
 }

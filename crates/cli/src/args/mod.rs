@@ -1,6 +1,7 @@
 //! Groups of flags that several commands share.
 
 mod changes;
+mod checkpoint;
 mod files;
 mod gpus;
 mod place;
@@ -9,6 +10,7 @@ mod sweep;
 mod threads;
 
 pub use changes::ChangeArgs;
+pub use checkpoint::checkpoint_path;
 pub use gpus::GpuArgs;
 pub use place::{here, layout};
 pub use select::{SelectArgs, open_store};

@@ -25,6 +25,9 @@ pub struct SelectArgs {
     /// Only the runs of each experiment's N best points
     #[arg(long, value_name = "N")]
     pub top: Option<NonZeroUsize>,
+    /// Every run of the store; a command that destroys asks for this
+    #[arg(long)]
+    pub all: bool,
     /// What is best, such as 'max accuracy' [default: the sweep's]
     #[arg(long)]
     goal: Option<Goal>,
@@ -91,9 +94,9 @@ impl SelectArgs {
     }
 
     /// For commands that destroy: saying nothing does not mean everything.
-    pub fn named(&self, store: &Store, means_all: bool) -> Result<Selector> {
+    pub fn named(&self, store: &Store) -> Result<Selector> {
         let selector = self.selector(store)?;
-        if selector.is_empty() && !means_all {
+        if selector.is_empty() && !self.all {
             return refuse(
                 "no run was named",
                 "give an id or an experiment's name, `--where`, `--state`, `--stale`, `--top` or `--all`",

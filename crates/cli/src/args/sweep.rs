@@ -55,6 +55,9 @@ struct ExperimentArgs {
     /// How many seeds (3), or which ones (1,2,3; for the one seed 42, write 42,)
     #[arg(long)]
     seeds: Option<Seeds>,
+    /// The parameter that carries the seed, or `none` [default: seed]
+    #[arg(long, value_name = "KEY")]
+    seed_as: Option<String>,
     /// Processes to start for each run, with torchrun's variables
     #[arg(long, value_name = "N")]
     ranks: Option<u32>,
@@ -122,7 +125,7 @@ struct SearchArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Queue")]
 pub struct QueueArgs {
-    /// The most runs at once [default: what the GPUs hold; for CPU runs, the usable cores]
+    /// The most runs at once [default: what the GPUs hold; on the CPU, one rank a core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Do finished runs again, each in an empty folder, with the old one moved aside
@@ -212,6 +215,7 @@ impl SweepArgs {
             block_defaults: experiment.block_default.clone(),
             grid: experiment.grid.clone(),
             seeds: experiment.seeds.clone(),
+            seed_as: experiment.seed_as.clone(),
             gpus: self.gpus.gpus,
             ranks: experiment.ranks,
             memory_mib: self.gpus.memory,

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 #[derive(clap::Args)]
 pub struct Threads {
     /// Threads to work on [default: the usable cores]
-    #[arg(short = 'j', long, value_name = "N")]
+    #[arg(short = 'j', long, visible_alias = "jobs", value_name = "N")]
     threads: Option<NonZeroU16>,
 }
 

@@ -162,7 +162,10 @@ fn doubts(results: &Results, goal: &Goal) -> Vec<String> {
         };
         let lead = Figure::of_difference(&lead, scale, 0);
         let second = assignments(&second.params);
-        doubts.push(format!("its difference from the next ({second}) is {lead}, {doubt}"));
+        doubts.push(format!(
+            "in `{}`, its difference from the next ({second}) is {lead}, {doubt}",
+            results.experiment
+        ));
     }
     doubts
 }

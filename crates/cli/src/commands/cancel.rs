@@ -21,9 +21,6 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
-    /// Every run of the store
-    #[arg(long)]
-    all: bool,
     /// The time between TERM and KILL [default: the launcher's]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     grace: Option<Duration>,
@@ -38,7 +35,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let selector = self.select.named(&store, self.all)?;
+        let selector = self.select.named(&store)?;
         let stop = if self.force { Stop::Now } else { Stop::Gently(self.grace) };
         let meant = if self.for_good { store.select(&selector)?? } else { Vec::new() };
         let mut cancelled = stoker_engine::cancel(&store, &selector, stop, |running| {

@@ -4,23 +4,23 @@ use std::process::ExitCode;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 use stoker_data::checkpoint::{Checkpoint, Diff, Prefixes, Tensor};
-use stoker_model::{Number, Problem, count};
+use stoker_model::{Number, Problem, count, listed};
 
-use crate::args::Threads;
+use crate::args::{Threads, checkpoint_path};
 use crate::failure::{Result, refuse};
 use crate::ui::{self, Table};
 
 const EXAMPLES: &str = "\
 FILE is a safetensors or torch file, an index of shards, or a folder that holds one. Nothing in it
-is run.
+is run. A run's id means the last checkpoint that the run wrote.
 
 Examples:
-  stoker checkpoint ls last.pt
-  stoker checkpoint strip last.pt -o plain.pt --prefix backbone
+  stoker checkpoint ls 4k7q
+  stoker checkpoint strip last.pt -o plain.pt --under model
   stoker checkpoint norm last.pt --under model
   stoker checkpoint diff last.pt base/model.safetensors --under model";
 
-/// Look into checkpoint files, compare them, and strip wrappers' prefixes
+/// Look into checkpoints, compare them, and take the bare model out of one
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -45,6 +45,8 @@ enum Action {
         /// A further leading prefix to remove; may be repeated
         #[arg(long, value_name = "P")]
         prefix: Vec<String>,
+        #[command(flatten)]
+        part: Part,
     },
     /// Print the L2 norm of the floating-point tensors, tied ones once
     Norm {
@@ -66,10 +68,16 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct View {
+struct Part {
     /// Only the tensors under this key, such as `model`, in each file that has it
     #[arg(long, value_name = "KEY")]
     under: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct View {
+    #[command(flatten)]
+    part: Part,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -78,21 +86,23 @@ struct View {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         match self.action {
-            Action::Ls { file, view } => list(view.open(&[&file])?[0].tensors(), view.json)?,
-            Action::Strip { file, output, prefix } => {
-                let changed = Checkpoint::open(&file)?.strip(&Prefixes::new(prefix), &output)?;
-                let output = output.display().to_string();
-                ui::tell(&format!(
-                    "wrote {}, with {} changed",
-                    ui::clean(&output),
-                    count(changed, "name")
-                ));
+            Action::Ls { file, view } => list(view.part.open(&[&file])?[0].tensors(), view.json)?,
+            Action::Strip { file, output, prefix, part } => {
+                let (checkpoint, prefixes) =
+                    (part.open(&[&file])?.remove(0), Prefixes::new(prefix));
+                let what = if part.under.is_some() {
+                    checkpoint.strip_tensors(&prefixes, &output)?;
+                    format!("only {}", count(checkpoint.tensors().len(), "tensor"))
+                } else {
+                    format!("{} changed", count(checkpoint.strip(&prefixes, &output)?, "name"))
+                };
+                ui::tell(&format!("wrote {}, with {what}", ui::clean(&output.to_string_lossy())));
             }
             Action::Norm { file, view, threads } => {
-                norm(&view.open(&[&file])?[0], threads.count(), view.json)?;
+                norm(&view.part.open(&[&file])?[0], threads.count(), view.json)?;
             }
             Action::Diff { a, b, view, threads } => {
-                let both = view.open(&[&a, &b])?;
+                let both = view.part.open(&[&a, &b])?;
                 return compare(&both[0].diff(&both[1], threads.count())?, [&a, &b], &view);
             }
         }
@@ -100,10 +110,10 @@ impl Args {
     }
 }
 
-impl View {
+impl Part {
     fn open(&self, paths: &[&Path]) -> Result<Vec<Checkpoint>> {
-        let opened = paths.iter().map(|path| Checkpoint::open(path));
-        let mut opened = opened.collect::<stoker_data::Result<Vec<_>>>()?;
+        let opened = paths.iter().map(|path| Ok(Checkpoint::open(&checkpoint_path(path)?)?));
+        let mut opened = opened.collect::<Result<Vec<_>>>()?;
         let Some(key) = &self.under else { return Ok(opened) };
         if opened.iter_mut().fold(false, |found, own| own.narrow_to(key) | found) {
             return Ok(opened);
@@ -148,7 +158,7 @@ fn norm(checkpoint: &Checkpoint, threads: usize, as_json: bool) -> Result<()> {
 }
 
 fn compare(diff: &Diff, paths: [&Path; 2], view: &View) -> Result<ExitCode> {
-    let hint = match view.under {
+    let hint = match view.part.under {
         None => "if one file keeps its model under a key, name that with --under",
         Some(_) => "`stoker checkpoint ls` gives each file's names and shapes",
     };
@@ -190,9 +200,5 @@ fn warn_of_unread(tensors: &[&Tensor]) {
 }
 
 fn some_of(tensors: &[&Tensor]) -> String {
-    const SHOWN: usize = 5;
-    let describe = |own: &&Tensor| format!("{} ({} {:?})", own.name, own.dtype, own.shape);
-    let mut parts: Vec<String> = tensors.iter().take(SHOWN).map(describe).collect();
-    parts.extend((tensors.len() > SHOWN).then(|| format!("and {} more", tensors.len() - SHOWN)));
-    parts.join(", ")
+    listed(tensors.iter().map(|own| format!("{} ({} {:?})", own.name, own.dtype, own.shape)))
 }

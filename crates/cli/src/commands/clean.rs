@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use indicatif::HumanBytes;
 use stoker_engine::{Cleaning, LARGE_BYTES};
 use stoker_model::{StoredRun, count, listed};
+use stoker_store::Layout;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
@@ -16,7 +17,7 @@ Examples:
   stoker clean --keep-top 3
   stoker clean lr-search --where 'val_acc<0.7' --yes";
 
-/// Free disk: delete the large files in runs' own folders, and keep their numbers and logs
+/// Delete the large files in runs' own folders, and keep their numbers and logs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -25,26 +26,23 @@ pub struct Args {
     /// Spare each experiment's N best points
     #[arg(long, value_name = "N")]
     keep_top: Option<usize>,
-    /// Every run of the store
-    #[arg(long)]
-    all: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
         let store = open_store()?;
-        let mut runs =
-            store.select(&self.select.named(&store, self.all || self.keep_top.is_some())?)??;
+        self.select.all |= self.keep_top.is_some();
+        let mut runs = store.select(&self.select.named(&store)?)??;
         let query = self.select.query(&store)?;
         // What was read of a file that goes is kept.
         query.measure(&store, &mut runs)?;
         let mut cleaning = Cleaning::plan(&store, &query, &runs, self.keep_top)?;
         cleaning.doomed.sort_by_key(|(_, files)| Reverse(size(files)));
         if !cleaning.doomed.is_empty() {
-            ui::print(table(&cleaning, &runs))?;
+            ui::print(table(&cleaning, &runs, store.layout()))?;
         }
         let spared = [
             (cleaning.best, "among the best"),
@@ -53,6 +51,7 @@ impl Args {
         for (runs, why) in spared.into_iter().filter(|(runs, _)| *runs > 0) {
             ui::tell(&ui::note(&format!("sparing {}: {why}", count(runs, "run"))));
         }
+        tell_of_outside(&runs);
         if cleaning.doomed.is_empty() {
             let large = HumanBytes(LARGE_BYTES);
             ui::tell(&ui::note(&format!(
@@ -75,15 +74,31 @@ impl Args {
     }
 }
 
+/// Other runs, or the user, may have written there too, so those files are never deleted.
+fn tell_of_outside(runs: &[StoredRun]) {
+    let places = runs.iter().filter_map(|own| own.status.metrics()?.places.as_ref());
+    let files =
+        Vec::from_iter(places.filter_map(|own| own.checkpoints.iter().find(|file| file.exists())));
+    if let Some(first) = files.first() {
+        ui::tell(&ui::note(&format!(
+            "leaving what {} saved outside the store, such as {}; with `{{run_dir}}` as the trainer's output folder, it can be cleaned",
+            count(files.len(), "run"),
+            first.display()
+        )));
+    }
+}
+
 fn size(files: &[(PathBuf, u64)]) -> u64 {
     files.iter().map(|(_, bytes)| bytes).sum()
 }
 
-fn table(Cleaning { doomed, .. }: &Cleaning, runs: &[StoredRun]) -> String {
+fn table(Cleaning { doomed, .. }: &Cleaning, runs: &[StoredRun], layout: &Layout) -> String {
     let labels = Labels::new(runs.iter().map(|stored| &*stored.run));
     let mut table = Table::new(["ID", "EXPERIMENT", "PARAMETERS", "SIZE", "FILES"]);
     for (StoredRun { run, .. }, files) in doomed.iter().take(RUNS_SHOWN) {
-        let names = files.iter().filter_map(|(path, _)| Some(path.file_name()?.display()));
+        let names = files
+            .iter()
+            .map(|(path, _)| path.strip_prefix(layout.run_dir(run.id)).unwrap_or(path).display());
         table.push([
             run.id.as_str().into(),
             (&run.experiment).into(),

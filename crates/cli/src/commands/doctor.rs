@@ -28,7 +28,7 @@ Examples:
 const GPUS: &str = "cards";
 const LOW_DISK_MIB: u64 = 10 << 10;
 
-/// Check the driver, GPUs, CPUs, disk, ledger and Slurm, and say what is wrong with them
+/// Check the driver, GPUs, CPUs, disk, ledger and Slurm, and say what is wrong
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -40,7 +40,15 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
         let stored @ StoredRun { run, status, .. } = &self.select.one(&store)?;
-        let rank = self.rank.unwrap_or(status.main_rank());
+        let failed_rank = match self.attempt {
+            Some(number) => {
+                let attempt =
+                    store.attempts(stored.key)?.into_iter().find(|own| own.number == number);
+                attempt.and_then(|own| own.outcome?.rank).unwrap_or(0)
+            }
+            None => status.main_rank(),
+        };
+        let rank = self.rank.unwrap_or(failed_rank);
         let ranks = run.recipe.ranks.unwrap_or(1);
         if rank >= ranks {
             return refuse(

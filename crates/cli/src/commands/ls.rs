@@ -47,7 +47,10 @@ impl Args {
         } else if runs.is_empty() {
             ui::tell(&ui::note(&format!("no runs to list in {}", store.layout().root().display())));
         } else {
-            ui::print(table(&runs, &recorder).render())?;
+            // What tells a run from its siblings does not depend on which of them are listed.
+            let others = if selector.is_empty() { Vec::new() } else { store.runs()? };
+            let labels = Labels::new(runs.iter().chain(&others).map(|stored| &*stored.run));
+            ui::print(table(&runs, &labels, &recorder).render())?;
         }
         let ids =
             std::cell::LazyCell::new(|| runs.iter().map(|own| own.run.id).collect::<HashSet<_>>());
@@ -59,8 +62,7 @@ impl Args {
     }
 }
 
-fn table(runs: &[StoredRun], recorder: &Recorder) -> Table {
-    let labels = Labels::new(runs.iter().map(|stored| &*stored.run));
+fn table(runs: &[StoredRun], labels: &Labels, recorder: &Recorder) -> Table {
     let mut table = Table::new([
         "ID",
         "EXPERIMENT",

@@ -22,9 +22,6 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
-    /// Every run of the store
-    #[arg(long)]
-    all: bool,
     /// Use the sources that each run had, and not the present ones
     #[arg(long)]
     same_code: bool,
@@ -36,7 +33,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let selected = store.select(&self.select.named(&store, self.all)?)??;
+        let selected = store.select(&self.select.named(&store)?)??;
         if selected.is_empty() {
             ui::tell(&ui::note("no run matches, so none is done again"));
             return Ok(ExitCode::SUCCESS);

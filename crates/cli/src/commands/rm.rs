@@ -17,9 +17,6 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
-    /// Every run of the store
-    #[arg(long)]
-    all: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -28,11 +25,11 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let runs = store.select(&self.select.named(&store, self.all)?)??;
+        let runs = store.select(&self.select.named(&store)?)??;
         if let Some(live) = runs.iter().find(|stored| !stored.status.state().has_ended()) {
             return refuse(
                 format!("{} is {}, so nothing was deleted", live.run.id, live.status.state()),
-                "`stoker cancel` it first, or add `--state succeeded,stopped,failed,cancelled`",
+                "`stoker cancel` it first, or add `--state succeeded,stopped,failed,cancelled,skipped`",
             );
         }
         stoker_engine::check_removable(&store, &runs)?;

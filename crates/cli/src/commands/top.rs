@@ -12,6 +12,8 @@ Keys:
   /       filter by words of the id, experiment, state and parameters; Esc clears
   s, r    sort by the next column; reverse
   Enter   give the log the whole screen, and back
+  p       pause the chosen run, or release it
+  +, -    raise or lower its priority
   c       cancel the chosen run, after asking
   q       quit, which stops nothing
 

@@ -1,5 +1,14 @@
 //! Being a launcher, here or in the background: what `run` and `resume` share.
 
+mod finish;
+mod notices;
+mod work;
+
+pub use self::finish::Finish;
+pub use self::notices::tell_all;
+use self::notices::{introduce, tell_of_kept_mask};
+use self::work::Work;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -7,12 +16,11 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
-use std::sync::Arc;
 
-use stoker_engine::{Backend, Ending, EventLoop, Notice, Provenance, Staleness, backend_for};
+use stoker_engine::{Backend, EventLoop, Provenance, backend_for};
 use stoker_host::{Context, process};
-use stoker_model::{Identity, LaunchKey, Options, Problem, Run, State, StoredRun, count};
-use stoker_store::{Launch, Store};
+use stoker_model::{Identity, LaunchKey, Problem, Run};
+use stoker_store::Store;
 
 use crate::failure::{Failure, Result};
 use crate::notify::Notifier;
@@ -28,12 +36,6 @@ pub struct Runner {
     pub identity: Identity,
     /// The way to it, if it is not this process.
     detached: Option<UnixStream>,
-}
-
-struct Work {
-    launch: Launch,
-    backend: Box<dyn Backend>,
-    runs: Vec<StoredRun>,
 }
 
 impl Runner {
@@ -116,47 +118,6 @@ impl Runner {
     }
 }
 
-pub enum Finish {
-    Detached,
-    /// Partial if a launch could not be taken up.
-    Ended {
-        ending: Ending,
-        is_partial: bool,
-        notifier: Box<Notifier>,
-    },
-}
-
-impl Finish {
-    /// Counts in what was already done of the same experiments, so that the table is whole.
-    pub fn with_earlier_successes(mut self, store: &Store) -> Result<Self> {
-        if let Self::Ended { ending: Ending { runs, .. }, .. } = &mut self {
-            let keys: HashSet<_> = runs.iter().map(|stored| stored.key).collect();
-            let others: Vec<_> =
-                store.keys()?.into_iter().filter(|key| !keys.contains(key)).collect();
-            let names: HashSet<_> = runs.iter().map(|own| own.run.experiment.clone()).collect();
-            runs.extend(store.runs_with_keys(&others)?.into_iter().filter(
-                |StoredRun { run, status, .. }| status.is_done() && names.contains(&run.experiment),
-            ));
-            runs.sort_by_key(|stored| stored.key);
-        }
-        Ok(self)
-    }
-
-    /// `shared` names further experiments that these runs are in.
-    pub fn conclude(self, store: &Store, shared: &HashSet<Arc<str>>) -> ExitCode {
-        let Self::Ended { mut ending, is_partial, mut notifier } = self else {
-            return ExitCode::SUCCESS;
-        };
-        // Whoever has pressed Ctrl-C is there.
-        let is_news = ending.signal != Some(signal_hook::consts::SIGINT);
-        let code = ui::conclude(store, &mut ending, &|name| shared.contains(name), |runs, text| {
-            is_news.then(|| notifier.end(runs, text));
-        });
-        notifier.wait();
-        if is_partial && code == ExitCode::SUCCESS { ExitCode::FAILURE } else { code }
-    }
-}
-
 /// What this process has inherited, such as the booking of a `stoker exec` around it, must not be
 /// kept alive by a launcher that outlives it.
 #[expect(unsafe_code)]
@@ -212,15 +173,6 @@ fn load(
     Ok(work)
 }
 
-fn tell_of_kept_mask(options: &Options) {
-    let kept = options.mask.iter().flatten().filter(|(name, _)| std::env::var_os(name).is_none());
-    for (name, value) in kept {
-        ui::tell(&ui::note(&format!(
-            "keeping to {name}={value}, with which these runs were asked for; set it to use other GPUs"
-        )));
-    }
-}
-
 fn hand_over(store: &Store, Work { launch, backend, runs }: &mut Work) -> Result<()> {
     let handed = backend.hand_over(store, launch.key, runs, &mut |note| ui::tell(&ui::note(&note)));
     if handed.is_err() {
@@ -228,55 +180,6 @@ fn hand_over(store: &Store, Work { launch, backend, runs }: &mut Work) -> Result
         store.write(|store| store.close_launch(launch.key, &keys))?;
     }
     Ok(handed?)
-}
-
-pub fn tell_all(notices: Vec<Notice>) {
-    for notice in notices {
-        ui::tell(&match notice {
-            Notice::Note(text) => ui::note(&text),
-            Notice::Warning(problem) => ui::warning(&problem),
-        });
-    }
-}
-
-fn introduce(store: &Store, work: &[Work], provenance: &mut Provenance) -> Result<()> {
-    let runs = work.iter().flat_map(|work| &work.runs);
-    let in_state = |state| runs.clone().filter(|stored| stored.status.state() == state).count();
-    if let (succeeded, stopped) = (in_state(State::Succeeded), in_state(State::Stopped))
-        && succeeded + stopped > 0
-    {
-        let is_own = |launch| work.iter().any(|work| work.launch.key == launch);
-        let left = match runs.clone().filter(|stored| !stored.status.is_done()).count() {
-            _ if store.searches()?.into_iter().any(|(launch, _)| is_own(launch)) => {
-                "a search goes on from what is known".to_owned()
-            }
-            0 if stopped > 0 => {
-                "nothing to do, unless you `stoker rerun --state stopped`".to_owned()
-            }
-            0 => "nothing to do".to_owned(),
-            left => format!("{left} to do"),
-        };
-        let stopped =
-            if stopped > 0 { format!(", {stopped} stopped early") } else { String::new() };
-        ui::tell(&ui::note(&format!(
-            "{} already succeeded{stopped}; {left}",
-            count(succeeded, "run")
-        )));
-    }
-    let undone = runs.clone().filter(|stored| !stored.status.state().has_ended());
-    if let Some(warning) = stoker_engine::warning_of_cleaned(store.layout(), undone.clone()) {
-        ui::tell(&ui::warning(&warning));
-    }
-    for warning in
-        stoker_engine::clashes_in_scripts(undone.clone().map(|own| &*own.run), store.layout())
-    {
-        ui::tell(&ui::warning(&warning));
-    }
-    tell_all(provenance.begin(store, undone.map(|stored| &*stored.run), &[])?);
-    if let Some(warning) = Staleness::new(store, provenance).check_finished(runs)? {
-        ui::tell(&ui::warning(&warning));
-    }
-    Ok(())
 }
 
 /// The background half of `--detach`.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stoker_metrics::{Point, Series};
 
-use super::sources::rounded;
+use stoker_model::rounded;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Curve {

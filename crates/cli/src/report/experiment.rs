@@ -131,7 +131,7 @@ impl Experiment {
                     cells: cells.iter().map(|cell| text(&cell.to_string())).collect(),
                     numbers: keys.chain(statistics.clone().map(|own| Some(own?.mean.0))).collect(),
                     deviations: statistics
-                        .map(|own| Some(super::sources::rounded(own?.std?.0)))
+                        .map(|own| Some(stoker_model::rounded(own?.std?.0)))
                         .collect(),
                     curves: curves(row, names, sources, allowance.points),
                 }

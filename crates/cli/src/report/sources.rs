@@ -29,8 +29,3 @@ impl Sources<'_> {
 pub fn text(text: &str) -> String {
     output::shorten(&ui::clean(text))
 }
-
-/// With no more digits than a plot can show, which keeps the file small.
-pub fn rounded(value: f64) -> f64 {
-    format!("{value:.4e}").parse().unwrap_or(value)
-}

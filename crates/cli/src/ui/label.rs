@@ -43,7 +43,7 @@ impl Labels {
         if let Some(seed) =
             run.seed.filter(|_| run.recipe.seed_as.is_none() && run.parent.is_none())
         {
-            words.push(format!("seed={seed}"));
+            words.push(format!("STOKER_SEED={seed}"));
         }
         words.join(" ")
     }

@@ -116,16 +116,11 @@ fn rm_deletes_only_ended_runs_and_they_can_be_run_again() {
 fn every_command_has_examples_and_completes() {
     let sandbox = Sandbox::new();
     let help = sandbox.stoker("--help").exits(0).stdout;
-    let listed = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let names = listed
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name));
+    let listed = help.lines().take_while(|line| *line != "Options:");
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let names: Vec<&str> = names.collect();
     assert!(names.len() >= 13, "{help}");
+    assert!(help.lines().all(|line| line.chars().count() <= 100), "{help}");
     for name in names {
         sandbox
             .stoker(&format!("{name} --help"))

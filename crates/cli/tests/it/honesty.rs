@@ -219,3 +219,32 @@ fn a_log_that_a_run_unpacks_into_its_folder_is_not_its_own() {
     sandbox.run("command: tar xf model.tar -C {run_dir}", "").exits(0).says("older than the run");
     assert_eq!(sandbox.json("ls")[0]["metrics"], json!({}));
 }
+
+#[test]
+fn a_parameter_that_changes_no_number_is_named() {
+    let sandbox = Sandbox::new();
+    let sweep = |grid| format!("{SCORE}command: echo score {{a}}\ngrid: {{a: [1, 2], {grid}}}");
+    sandbox.run(&sweep("b: [3]"), "").exits(0).omits("exactly the same");
+    sandbox.run(&sweep("b: [3, 4]"), "").says("every value of `b` gave exactly the same numbers");
+    sandbox.run(&sweep("c: [true, false]"), "--name flags").says("`false` adds no flag");
+}
+
+#[test]
+fn only_a_whole_word_makes_a_metric_a_timing() {
+    let sandbox = Sandbox::new();
+    let line = "run --seeds 2 --seed-as none --metric sentiment --metric time --metric f1 -- sh -c 'echo sentiment 1 time $$'";
+    sandbox.stoker(line).says("all seeds gave exactly the same").says("`f1` was never found");
+    sandbox.stoker("ls --where 'sentiment>0'").says("STOKER_SEED=488");
+}
+
+#[test]
+fn another_experiment_is_compared_by_its_best_point() {
+    let sandbox = Sandbox::new();
+    let experiments = "[{name: old, grid: {a: [1, 3]}}, {name: new, grid: {a: [7]}}]";
+    sandbox.run(
+        &format!("{SCORE}command: echo score {{a}}\ngoal: max score\nexperiments: {experiments}"),
+        "",
+    );
+    let means = of_rows(&sandbox, "--against experiment=old", "/differences/score/mean");
+    assert_eq!(means, json!([null, -2.0, 4.0]));
+}

@@ -92,3 +92,11 @@ fn runs_of_one_gpu_get_ports_of_their_own_and_a_launcher_that_reads_none_is_told
         .exits(0);
     assert_eq!(sandbox.read("plain"), "none set\n");
 }
+
+#[test]
+fn the_log_of_an_earlier_attempt_is_that_of_its_own_failed_rank() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "echo rank $RANK; [ $RANK$STOKER_ATTEMPT != 11 ]");
+    sandbox.stoker("run --ranks 2 --retries 1 -- sh t.sh").exits(0);
+    assert_eq!(sandbox.stoker("logs --attempt 1").stdout, "rank 1\n");
+}

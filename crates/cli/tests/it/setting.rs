@@ -42,6 +42,7 @@ fn what_would_be_ignored_is_refused() {
         ("set --exclude 7 --for 1h", "--exclude names GPU `7`"),
         ("set --devices 0,1,2", "may not use GPU 2, for CUDA_VISIBLE_DEVICES=0,1"),
         ("set cpu --memory 1G", "would change nothing"),
+        ("set cpu --jobs 2 --memory 1G", "`--memory` would change nothing"),
         ("set cpu --exclude 0 --for 1h", "for all runs of the store"),
     ] {
         sandbox.stoker(line).exits(2).says(told);

@@ -92,6 +92,7 @@ fn the_code_key_and_the_command_line_override_the_choice() {
     }
     sandbox.run("command: 'true'\ncode: [/etc]", "").exits(2).says("not a path within the project");
     sandbox.run("command: 'true'\ncode: [../other]", "").exits(2).says("outside the project");
+    sandbox.run("command: 'true'\ncode: ['!../a']", "").exits(2).says("outside the project");
     sandbox.run("command: 'true'\ncode: [scr]", "").says("`scr` matches nothing");
 }
 

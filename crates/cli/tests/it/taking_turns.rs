@@ -162,3 +162,15 @@ fn a_launcher_with_jobs_gives_way_to_a_higher_priority() {
     assert_eq!(replace(&sandbox, 1), 1001);
     sandbox.pid_in(&format!("started-{}", cores + 1));
 }
+
+#[test]
+fn each_rank_of_a_run_on_the_cpu_takes_a_core() {
+    let sandbox = Sandbox::new();
+    let keys = format!("ranks: {}\n", stoker_host::machine::usable_cpus() + 1);
+    let _wide = queue(&sandbox, (1, 2), &keys, ".stoker");
+    sandbox.pid_in("started-1");
+    let _narrow = queue(&sandbox, (3, 3), "", ".stoker");
+    assert_eq!(sandbox.column("state"), "running queued queued");
+    assert_eq!(replace(&sandbox, 1), 2);
+    assert_eq!(replace(&sandbox, 2), 3);
+}

@@ -1,28 +1,18 @@
 //! Changing a queue, whether its launcher lives or not. What could not take effect is refused.
 
+mod changes;
+mod check;
+
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use stoker_booking::Machine;
-use stoker_model::{
-    Amendment, Liveness, Options, Problem, RunKey, Selection, State, StoredRun, count,
-};
-use stoker_store::{Launch, Selector, Store};
+use stoker_model::{Amendment, Problem, RunKey, State, StoredRun, count};
+use stoker_store::{Selector, Store};
 
+pub use self::changes::Changes;
 use crate::Result;
 use crate::backends::Backends;
 use crate::holding::{give_orders, unmade};
-use crate::local::survey_gpus;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Changes {
-    pub of_runs: Amendment,
-    /// These are of whole launches. An empty list lifts its limit.
-    pub jobs: Option<usize>,
-    pub devices: Option<Vec<String>>,
-    pub exclude: Option<Vec<String>>,
-    pub max_gpus: Option<usize>,
-}
 
 pub struct Amended {
     pub runs: usize,
@@ -31,31 +21,6 @@ pub struct Amended {
     /// Those that the options of a launch hold for, selected or not.
     pub experiments: BTreeSet<Arc<str>>,
     pub notes: Vec<String>,
-}
-
-impl Changes {
-    fn picks_gpus(&self) -> bool {
-        self.devices.is_some() || self.exclude.is_some() || self.max_gpus.is_some()
-    }
-
-    fn is_of_launches(&self) -> bool {
-        self.picks_gpus() || self.jobs.is_some()
-    }
-
-    fn applied_to(&self, launch: &Launch) -> Options {
-        let Options { jobs, selection, max_gpus, mask, .. } = launch.options.clone();
-        Options {
-            jobs: self.jobs.or(jobs),
-            max_gpus: self.max_gpus.or(max_gpus),
-            selection: Selection {
-                devices: self.devices.clone().unwrap_or(selection.devices),
-                exclude: self.exclude.clone().unwrap_or(selection.exclude),
-            },
-            // The mask of a shell that is gone is only a guess at what `--devices` now says.
-            mask: mask.filter(|_| self.devices.is_none() || launch.liveness() != Liveness::Dead),
-            ..launch.options.clone()
-        }
-    }
 }
 
 pub fn amend(store: &Store, selector: &Selector, changes: &Changes) -> Result<Amended> {
@@ -72,12 +37,18 @@ pub fn amend(store: &Store, selector: &Selector, changes: &Changes) -> Result<Am
         let hint = "a run that has ended gets its options from the next `stoker run`";
         return Err(Problem::new("no run that is meant is queued or running", hint).into());
     }
-    let experiments = check(store, &launches, &meant, changes)?;
+    let experiments = check::effects(store, &launches, &meant, changes)?;
 
     let amendment = changes.of_runs;
     let mut amended = Amended { runs: 0, unmade: BTreeSet::new(), experiments, notes: Vec::new() };
+    if changes.is_of_launches() && launches.iter().any(|(launch, _)| launch.options.on_slurm) {
+        amended
+            .notes
+            .push("the runs on Slurm keep their `--jobs`, and Slurm chooses their GPUs".to_owned());
+    }
+    launches.retain(|(launch, _)| changes.is_of_launches() && !launch.options.on_slurm);
     runs = store.write(|store| -> Result<_> {
-        for (launch, _) in launches.iter().filter(|_| changes.is_of_launches()) {
+        for (launch, _) in &launches {
             store.set_options(launch.key, &changes.applied_to(&store.launch(launch.key)?))?;
         }
         if amendment.is_empty() {
@@ -124,79 +95,4 @@ fn pass_on(store: &Store, runs: &[StoredRun], amendment: Amendment) -> Result<Ve
         notes.push(format!("took {runs} back from Slurm, for a launcher to submit anew; without one, `stoker resume`"));
     }
     Ok(notes)
-}
-
-/// Returns the experiments of the launches, if their options are to change.
-fn check(
-    store: &Store,
-    launches: &[(Launch, Vec<RunKey>)],
-    meant: &HashSet<RunKey>,
-    changes: &Changes,
-) -> Result<BTreeSet<Arc<str>>> {
-    let refuse = |message: String, hint: &str| Err(Problem::new(message, hint).into());
-    let is_of_gpus = changes.picks_gpus() || changes.of_runs.memory_mib.is_some();
-    let mut machine = Machine::default();
-    let mut experiments = BTreeSet::new();
-    let mut has_effect = launches.is_empty();
-    for (launch, keys) in launches.iter().filter(|_| is_of_gpus || changes.jobs.is_some()) {
-        let all = store.runs_with_keys(keys)?;
-        let runs = Vec::from_iter(all.iter().filter(|own| !own.status.state().has_ended()));
-        let options = changes.applied_to(launch);
-        if options.on_slurm {
-            let is_packed = runs.iter().any(|own| own.run.recipe.slurm.workers.is_some());
-            has_effect |= is_packed && !changes.is_of_launches();
-            continue;
-        }
-        let recipes = || all.iter().map(|own| &*own.run.recipe);
-        if is_of_gpus && launch.liveness() != Liveness::Elsewhere {
-            let admission = survey_gpus(recipes(), &options, &mut machine)?;
-            let uses_gpus = recipes().any(|recipe| admission.gpu_count(recipe, &options) > 0);
-            if !uses_gpus && changes.jobs.is_none() {
-                continue;
-            }
-            let mut checked = HashSet::new();
-            for StoredRun { key, run, .. } in runs.iter().copied() {
-                if checked.insert((Arc::as_ptr(&run.recipe), meant.contains(key))) {
-                    let amendment =
-                        if meant.contains(key) { changes.of_runs } else { Amendment::default() };
-                    admission.check(
-                        &run.experiment,
-                        &amendment.applied_to(&run.recipe),
-                        &options,
-                        &machine,
-                    )?;
-                }
-            }
-            let is_allowed = |entry: &&String| {
-                let mut named =
-                    machine.last_reading().gpus.iter().filter(|gpu| gpu.is_named(entry));
-                named.any(|gpu| admission.allowed.uuids.contains(&gpu.uuid))
-            };
-            if let Some(entry) =
-                changes.devices.iter().flatten().find(|entry| uses_gpus && !is_allowed(entry))
-            {
-                let limits =
-                    Vec::from_iter(admission.allowed.limits.iter().map(ToString::to_string));
-                let hint = "`--exclude none` lifts an exclusion; for a variable, stop the launcher and `stoker resume --devices`";
-                return refuse(
-                    format!("the launcher may not use GPU {entry}, for {}", limits.join(" and ")),
-                    hint,
-                );
-            }
-            has_effect |= uses_gpus;
-        } else {
-            has_effect = true;
-        }
-        experiments.extend(
-            all.iter().filter(|_| changes.is_of_launches()).map(|own| own.run.experiment.clone()),
-        );
-    }
-    if !has_effect && (is_of_gpus || changes.jobs.is_some()) {
-        let hint = "`--jobs` is for runs on this machine, and the options for GPUs for those that stoker packs";
-        return refuse(
-            "that would change nothing: these runs use no GPU, or Slurm places them".to_owned(),
-            hint,
-        );
-    }
-    Ok(experiments)
 }

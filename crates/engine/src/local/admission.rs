@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stoker_booking::Machine;
-use stoker_gpu::{Allowed, Limit, Mask, Reading};
+use stoker_gpu::{ALL_GPU, Allowed, Limit, Mask, Reading};
 use stoker_model::{Mib, Options, Problem, Recipe, some_gpus};
 use stoker_schedule::{Impossible, Requirements};
 
@@ -30,6 +30,7 @@ impl Admission {
             0 => Requirements::default(),
             gpus => Requirements {
                 gpus,
+                cores: 0,
                 declared_mib: recipe.memory_mib,
                 exclusive: options.exclusive,
                 more_room: None,
@@ -86,8 +87,6 @@ impl Admission {
         Err(problem.into())
     }
 }
-
-const ALL_GPU: &str = "ALL_GPU";
 
 /// The variables of this process that limit its GPUs.
 pub fn inherited_mask() -> BTreeMap<String, String> {

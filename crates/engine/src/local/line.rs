@@ -17,9 +17,9 @@ pub struct Line {
     pub on_gpus: Fronts,
     pub next_look: Option<Instant>,
     pub posted: Option<Front>,
-    /// What the other launchers had at the last look: runs on the CPU, and turns before this one.
+    /// What the other launchers had at the last look: cores, and turns before this one.
     pub others_running: usize,
     pub others_ahead: usize,
-    /// How many runs it may start on the CPU, as far as they are concerned.
+    /// How many more cores it may take, as far as they are concerned.
     pub cpu_room: Option<usize>,
 }

@@ -37,7 +37,7 @@ use self::running::{Placed, RunningAttempt};
 use self::strays::Strays;
 use crate::Result;
 use crate::backend::{Backend, Wakeups};
-use crate::program::check_programs;
+use crate::preflight::check_programs;
 
 /// How many of the store's newest measurements a launcher or a worker starts with.
 pub const RECALLED: usize = 2000;
@@ -127,7 +127,13 @@ impl LocalBackend {
     }
 
     fn needs(&self, run: &Run, more_room: Option<MoreRoom>) -> Requirements {
-        Requirements { more_room, ..self.admission.needs(&run.recipe, &self.options) }
+        let cores = self.cores_for(&run.recipe);
+        Requirements { more_room, cores, ..self.admission.needs(&run.recipe, &self.options) }
+    }
+
+    /// On the CPU, one for each rank. A run with more ranks than there are cores runs alone.
+    fn cores_for(&self, recipe: &Recipe) -> usize {
+        (recipe.ranks.unwrap_or(1) as usize).min(self.cores)
     }
 
     pub(crate) fn enqueue(&mut self, position: usize, StoredRun { key, run, status }: StoredRun) {
@@ -187,7 +193,7 @@ impl Backend for LocalBackend {
         // Its runs come one by one, and none is to take all the cores.
         self.size = usize::MAX;
         let is_on_cpu = self.admission.gpu_count(recipe, &self.options) == 0;
-        let usual = if is_on_cpu { self.cores } else { usize::MAX };
+        let usual = if is_on_cpu { self.cores / self.cores_for(recipe) } else { usize::MAX };
         Ok(if self.options.debug { 1 } else { self.options.jobs.unwrap_or(usual) })
     }
 

@@ -134,6 +134,7 @@ impl LocalBackend {
             None => Booked::nothing(),
         };
 
+        booked.placement.cpu_ranks = run.recipe.ranks.filter(|_| start.grants.is_empty());
         let driver = self.machine.last_reading().driver_version.as_deref();
         booked.placement.driver = driver.filter(|_| !start.grants.is_empty()).map(Into::into);
 
@@ -158,13 +159,12 @@ impl LocalBackend {
 
     fn limits(&self) -> Limits {
         let Options { jobs, max_gpus, debug, .. } = self.options;
-        let on_cpu = self.running.values().filter(|own| own.placement.gpus.is_empty()).count();
+        let taken = self.running.values().map(|own| own.placement.cores()).sum();
         let at_once = if debug { 1 } else { jobs.unwrap_or(usize::MAX) };
         Limits {
             runs: at_once.saturating_sub(self.running.len()),
-            cpu_runs: jobs
-                .unwrap_or(self.cores)
-                .saturating_sub(on_cpu)
+            cores: jobs
+                .map_or(self.cores.saturating_sub(taken), |_| usize::MAX)
                 .min(self.line.cpu_room.unwrap_or(usize::MAX)),
             gpus: max_gpus.unwrap_or(usize::MAX),
         }

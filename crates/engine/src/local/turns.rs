@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use stoker_host::process;
 use stoker_launcher::Update;
-use stoker_model::{Begun, Evidence, LaunchKey, Liveness, Standing, count};
+use stoker_model::{Begun, Evidence, LaunchKey, Liveness, Placement, Standing, count};
 use stoker_store::{Front, Store};
 
 use super::line::Line;
@@ -69,7 +69,9 @@ impl LocalBackend {
             rival.is_none_or(|rival| (own, launch) < rival)
         };
         let before_others = self.line.on_cpu.iter().take_while(|own| is_before(first, own));
-        let room = before_others.take(self.cores).count();
+        let cores =
+            |(_, position): &(Front, usize)| self.cores_for(&self.queue[position].run.recipe);
+        let room: usize = before_others.take(self.cores).map(cores).sum();
         if room == 0 {
             let second = alive.next().map(|(front, other, _)| (front, other));
             self.line.others_ahead =
@@ -129,8 +131,8 @@ impl LocalBackend {
                 "another sweep of this store goes first, unless you `stoker set --priority N`"
                     .to_owned(),
             ),
-            Line { others_running: runs @ 1.., .. } => {
-                Some(format!("other sweeps of this store have {}", count(runs, "run")))
+            Line { others_running: cores @ 1.., .. } => {
+                Some(format!("other sweeps of this store have {}", count(cores, "core")))
             }
             _ => None,
         }
@@ -139,11 +141,11 @@ impl LocalBackend {
     fn own_on_cpu(&self) -> usize {
         let running = self.running.values().map(|own| &own.placement);
         let placed = self.placed.values().map(|own| &own.booked.placement);
-        running.chain(placed).filter(|placement| placement.gpus.is_empty()).count()
+        running.chain(placed).map(Placement::cores).sum()
     }
 }
 
-/// Only those on this host count, and not those that a later `--jobs` has put on top.
+/// The cores that their runs take. Only those on this host count, and not those that a later `--jobs` has put on top.
 fn others_on_cpu(store: &Store, launch: LaunchKey) -> Result<usize> {
     let mut running = 0;
     for attempt in store.others_on_cpu(launch)? {
@@ -158,7 +160,9 @@ fn others_on_cpu(store: &Store, launch: LaunchKey) -> Result<usize> {
             },
             known => known,
         };
-        running += usize::from(matches!(liveness, Liveness::Alive | Liveness::Suspended));
+        if matches!(liveness, Liveness::Alive | Liveness::Suspended) {
+            running += attempt.placement.cores();
+        }
     }
     Ok(running)
 }

@@ -1,6 +1,7 @@
 //! Which code an attempt starts with, and how that differs from other code.
 
 mod compare;
+mod freezing;
 mod launch;
 mod named;
 mod python;

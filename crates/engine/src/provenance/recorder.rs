@@ -162,11 +162,7 @@ impl Provenance {
         files: BTreeMap<String, String>,
         code: Code,
     ) -> Result<Code> {
-        let python = self.python(run, command, &code);
-        let packages = python
-            .map(|python| self.interpreters.record(&python, &mut self.archive))
-            .transpose()?
-            .flatten();
+        let packages = self.packages(run, command, &code)?;
         // The snapshot may lack some of the named code, such as what is outside the project.
         let named = files.iter().filter(|(name, _)| is_code(name)).map(|(_, own)| own);
         let fingerprint = digest(
@@ -195,8 +191,13 @@ impl Provenance {
     }
 
     /// The record of the packages that the run would get now.
-    pub(super) fn packages(&mut self, run: &Run, code: &Code) -> Result<Option<String>> {
-        let python = self.python(run, &CommandLine::of(run, &self.layout)?, code);
+    pub(super) fn packages(
+        &mut self,
+        run: &Run,
+        command: &CommandLine,
+        code: &Code,
+    ) -> Result<Option<String>> {
+        let python = self.python(run, command, code);
         Ok(python
             .map(|python| self.interpreters.record(&python, &mut self.archive))
             .transpose()?

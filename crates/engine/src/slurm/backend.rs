@@ -20,7 +20,8 @@ use crate::Result;
 use crate::backend::{Backend, Wakeups};
 use crate::background::Background;
 use crate::error::Error;
-use crate::program::{Program, check_programs};
+use crate::preflight::check_programs;
+use crate::program::Program;
 
 /// A large cluster would start a whole search at once, before any run had told anything.
 const SEARCH_SLOTS: usize = 8;

@@ -154,7 +154,9 @@ impl Task {
         };
         let cause = |outcome: &Outcome| self.cause(status.latest()).or_else(|| preemption(outcome));
         let explain = |outcome: Outcome| match cause(&outcome) {
-            _ if outcome.verdict == Verdict::Succeeded => outcome,
+            _ if matches!(outcome.verdict, Verdict::Succeeded | Verdict::StoppedEarly(_)) => {
+                outcome
+            }
             Some(cause) => Outcome { verdict: Verdict::Slurm(cause), rank: None, ..outcome },
             // The kernel has killed a rank or its worker, which Slurm says only after the job.
             None if machine::out_of_memory_kills() > kills_before => {

@@ -41,7 +41,7 @@ fn entries() {
         let locked = ledger.lock().unwrap();
         let states = [GpuState::new(gpu.clone(), &locked.contents().bookings)];
         assert!(states[0].available_mib <= 20_000);
-        booker.decide(Some(&locked), &states, Limits { runs: 1, cpu_runs: 1, gpus: 1 });
+        booker.decide(Some(&locked), &states, Limits { runs: 1, cores: 1, gpus: 1 });
         locked.contents().garbage.len() < files.len()
     });
 }

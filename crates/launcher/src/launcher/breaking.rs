@@ -60,6 +60,7 @@ impl Launcher {
             let fate = match left.len() {
                 _ if is_search => "its search waits".to_owned(),
                 0 => continue,
+                1 => "its last run is held".to_owned(),
                 count => format!("its other {count} are held"),
             };
             actions.push(Action::Hold(left, cause.clone()));

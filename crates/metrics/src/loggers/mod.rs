@@ -14,7 +14,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 pub use kind::Logger;
-pub use written::{Journal, Written, follow_moves, in_own_folder, newest_of_each};
+pub use written::{Journal, Written, follow_moves, in_own_folder, newest_of_each, own_files};
 
 use crate::found::{Found, View};
 use crate::printed::TrainerLines;
@@ -39,6 +39,10 @@ pub fn gather<'a>(files: &[(&Written, &'a Found)], printed: &'a TrainerLines) ->
     let mut trainer = hugging_face::join(state, printed, last_of(Logger::TrainerResults));
     trainer.series.retain(|name, _| !all.series.contains_key(&hugging_face::logged_name(name)));
     all.fill(trainer);
+    // The Trainer's mean over the whole training, which is not its `train/loss` spelt another way.
+    if let Some(mean) = all.series.get(&hugging_face::logged_name("train_loss")).cloned() {
+        all.series.entry("train_loss".to_owned()).or_insert(mean);
+    }
     all
 }
 

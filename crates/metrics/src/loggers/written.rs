@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use stoker_tracer::{How, RECORD_END, Record};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::kind::Logger;
 use crate::tail::Parser;
@@ -88,11 +88,15 @@ impl Journal {
     }
 }
 
+/// The first files in a run's folder.
+pub fn own_files(run_dir: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let entries = WalkDir::new(run_dir).max_depth(MAX_DEPTH).into_iter().take(MAX_ENTRIES);
+    entries.flatten().filter(|entry| entry.file_type().is_file())
+}
+
 /// For runs that the tracer cannot see into, such as those in a container. Oldest first.
 pub fn in_own_folder(run_dir: &Path) -> Vec<(u64, Written)> {
-    let entries = WalkDir::new(run_dir).max_depth(MAX_DEPTH).into_iter().take(MAX_ENTRIES);
-    let files = entries.flatten().filter(|entry| entry.file_type().is_file());
-    let mut logs = Vec::from_iter(files.filter_map(|file| {
+    let mut logs = Vec::from_iter(own_files(run_dir).filter_map(|file| {
         let logger = Logger::of(file.path())?;
         let written_ms = stoker_host::modified_ms(&file.metadata().ok()?);
         Some((written_ms, Written { path: file.into_path(), logger, is_appended: false }))

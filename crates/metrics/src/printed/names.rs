@@ -19,7 +19,7 @@ use crate::found::{Found, View};
 use crate::number::in_output;
 
 const BETWEEN: &str =
-    r#"["']?(?:[ \t]*[:=|][ \t]*|[ \t]+(?:is )?)["']?(?:tensor\(|np\.float[0-9]+\()?"#;
+    r#"["']?(?:[ \t]*[:=|│┃][ \t]*|[ \t]+(?:is )?)["']?(?:tensor\(|np\.float[0-9]+\()?"#;
 const NUMBER: &str = r"((?:[-+]|−)?(?:(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)(?:e[-+]?[0-9]+)?|(?:nan|inf|infinity)(?-u:\b)))";
 const MAX_CONTEXTS: usize = 16;
 const TWICE: &str = "has different values in one line, which was not read";

@@ -1,24 +1,21 @@
 //! Follows all the sources of one run, and puts their numbers together.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+mod gather;
 
-use stoker_model::{Places, Summary, is_same_name};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use crate::files::{File, Files, GONE, Span, TAKEN_AWAY};
-use crate::found::View;
-use crate::harvest::{RunMetrics, spec_key};
+use stoker_model::Summary;
+
+use crate::files::{File, Files, Span};
+use crate::harvest::RunMetrics;
 use crate::json::Json;
 use crate::live::Live;
-use crate::loggers::{self, Journal, Logger, Written};
+use crate::loggers::{self, Journal, Written};
 use crate::metric_files::MetricFiles;
 use crate::printed::Printed;
-use crate::reduce;
 use crate::sources::{Attempt, Sources};
 use crate::tail::{News, Tail};
-
-/// Enough to notice that two runs write the same ones.
-const CHECKPOINTS_KEPT: usize = 4;
 
 /// All the numbers of a run that has ended. `earlier` is what was read of the same attempts before.
 pub fn harvest(sources: &Sources, earlier: Option<RunMetrics>) -> RunMetrics {
@@ -173,106 +170,5 @@ impl Reader {
             let own = found.split_off(found.partition_point(|(written, _)| *written < began));
             attempt.logs = loggers::newest_of_each(own.into_iter().map(|(_, log)| log));
         }
-    }
-
-    /// What the user has asked for comes first. Also returns the metric file of each series from one.
-    fn gather(&self) -> (View<'_>, BTreeMap<String, String>) {
-        let spec = &self.sources.spec;
-        let mut all = self.across_attempts(|attempt| {
-            let mut view = attempt.printed.parser.by_patterns();
-            view.fill(attempt.own.parser.found.view("STOKER_METRICS"));
-            view
-        });
-        let mut origins = self.metric_files.fill(&mut all, spec, &self.files);
-        let is_by_pattern =
-            |name: &str| spec.metrics.iter().any(|own| own.name == name && own.pattern.is_some());
-        let mut logged = self.across_attempts(|attempt| self.logged(attempt));
-        logged.series.retain(|name, _| !is_by_pattern(name));
-        all.fill(logged);
-
-        for name in spec.names().filter(|name| !all.series.contains_key(*name)).collect::<Vec<_>>()
-        {
-            let is_free = |found: &&String| !spec.names().any(|name| name == *found);
-            let spelt = all.series.keys().filter(is_free).find(|found| is_same_name(found, name));
-            if let Some((found, series)) =
-                spelt.cloned().and_then(|own| all.series.remove_entry(&own))
-            {
-                origins.remove(&found).map(|file| origins.insert(name.to_owned(), file));
-                all.series.insert(name.to_owned(), series);
-            }
-        }
-        let is_missing = |name: &str| !all.series.contains_key(name);
-        let printed = self.across_attempts(|attempt| attempt.printed.parser.by_names(is_missing));
-        all.fill(printed);
-        (all, origins)
-    }
-
-    fn across_attempts<'a>(&'a self, view: impl Fn(&'a AttemptReader) -> View<'a>) -> View<'a> {
-        View::of_attempts(self.attempts.iter().map(view), self.sources.resumes)
-    }
-
-    fn logged<'a>(&'a self, attempt: &'a AttemptReader) -> View<'a> {
-        let mut files = Vec::new();
-        let mut notes = Vec::new();
-        for log in attempt.logs.iter().filter(|log| !self.metric_files.has(&log.path)) {
-            match self.files.get(&log.key()) {
-                Ok(found) => files.push((log, found)),
-                // W&B may never make its file, and the Trainer deletes checkpoints.
-                Err(GONE) if log.logger == Logger::Wandb => {}
-                Err(GONE | TAKEN_AWAY) if log.logger == Logger::TrainerState => {}
-                Err(why) => notes.push(format!("{}: {why}, so it is not read", log.logger.title())),
-            }
-        }
-        let mut view = loggers::gather(&files, &attempt.printed.parser.trainer);
-        view.notes.extend(notes);
-        view
-    }
-
-    fn summarise(&self, view: &View, files: BTreeMap<String, String>) -> Summary {
-        let spec = &self.sources.spec;
-        let mut notes = view.notes.clone();
-        let unmatched = spec
-            .metrics
-            .iter()
-            .filter(|own| own.pattern.is_some() && !view.series.contains_key(&own.name));
-        notes.extend(unmatched.map(|own| format!("the pattern of `{}` never matched", own.name)));
-        let unseen =
-            self.sources.conditions.iter().filter(|own| !view.series.contains_key(&own.metric));
-        notes.extend(
-            unseen.map(|own| format!("`stop_if` names `{}`, which was never found", own.metric)),
-        );
-        let mut seen = BTreeSet::new();
-        notes.retain(|note| seen.insert(note.clone()));
-        let mut summary = Summary {
-            spec: spec_key(spec).into(),
-            files,
-            outside: self.files.uses(),
-            notes,
-            places: self.places(),
-            ..Summary::default()
-        };
-        reduce::summarise(spec, view, &mut summary);
-        summary
-    }
-
-    fn places(&self) -> Option<Box<Places>> {
-        let logs = self.attempts.iter().flat_map(|attempt| &attempt.logs);
-        let folders = BTreeSet::from_iter(logs.map(Written::folder));
-        let checkpoints =
-            self.attempts.last().into_iter().flat_map(|own| own.journal.parser.checkpoints());
-        let outside = |paths: Vec<&Path>| -> Vec<PathBuf> {
-            paths
-                .into_iter()
-                .filter(|path| self.files.is_outside(path))
-                .map(Path::to_owned)
-                .collect()
-        };
-        let places = Places {
-            logs: outside(folders.into_iter().collect()),
-            checkpoints: outside(
-                checkpoints.map(PathBuf::as_path).take(CHECKPOINTS_KEPT).collect(),
-            ),
-        };
-        (places != Places::default()).then(|| Box::new(places))
     }
 }

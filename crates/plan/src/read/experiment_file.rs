@@ -7,6 +7,7 @@ use stoker_model::{Command, Key, Metric, MetricSpec, Params, Problem, Reduce, Va
 use super::keys::{Keys, Layers, truth};
 use super::{schema, sweep_keys};
 use crate::experiment::Experiment;
+use crate::seeds::seed_key;
 use crate::source::Source;
 use crate::units::{parse_mib, parse_timeout};
 use crate::yaml::{Entries, Kind, Node};
@@ -44,7 +45,7 @@ fn experiment(source: &Arc<Source>, node: &Node, keys: &Layers) -> Result<Experi
         recipe.command = command(node, keys.parsed("shell", truth)?.unwrap_or(false))?;
     }
     if let Some(key) = keys.text("seed_as")? {
-        recipe.seed_as = (!key.eq_ignore_ascii_case("none")).then(|| key.into());
+        recipe.seed_as = seed_key(&key);
     }
     recipe.style = keys.parsed("style", str::parse)?.unwrap_or_default();
     recipe.hidden = keys.texts("hidden")?.into_iter().map(Key::from).collect();

@@ -1,6 +1,7 @@
 //! The keys of an experiment file. The readers take their names from here, and editors a JSON Schema.
 
 use serde_json::{Map, Value, json};
+use stoker_model::Reduce;
 
 use self::Shape::{Any, Either, Keys, List, MapOf, Number, OneOf, Scalar, Text, Truth, Whole};
 
@@ -111,7 +112,7 @@ pub const CHECKPOINTS: &[Key] = &[
 
 pub const METRIC: &[Key] = &[
     ("pattern", Text, "A regular expression whose first group is the value"),
-    ("reduce", OneOf(&["last", "min", "max"]), "Which of a run's values counts. Default: last"),
+    ("reduce", OneOf(&Reduce::NAMES), "Which of a run's values counts. Default: last"),
 ];
 
 pub fn names(keys: &[Key]) -> Vec<&'static str> {

@@ -131,7 +131,7 @@ fn host_ram_stops_packing_but_never_the_first_run() {
 
 #[test]
 fn the_count_of_cores_does_not_cap_runs_on_gpus() {
-    let limits = Limits { cpu_runs: 0, ..Limits::NONE };
+    let limits = Limits { cores: 0, ..Limits::NONE };
     assert_eq!(
         decide(&empty(2), &[], &small(20), |host| HostState { limits, ..host }).starts.len(),
         12

@@ -15,7 +15,7 @@ prop_compose! {
         declared in prop::option::of(0.5..1.5f64), exclusive in prop::bool::weighted(0.15), priority in 0..2i32,
     ) -> Vec<Job> {
         let mut job = Job::new(0, &format!("t{peak_mib}"), "", peak_mib);
-        job.needs = stoker_schedule::Requirements { gpus, exclusive, declared_mib: declared.map(|part| (peak_mib as f64 * part) as u64), more_room: None };
+        job.needs = stoker_schedule::Requirements { gpus, cores: 0, exclusive, declared_mib: declared.map(|part| (peak_mib as f64 * part) as u64), more_room: None };
         std::sync::Arc::make_mut(&mut job.run.recipe).priority = priority;
         vec![Job { plateau_mib: (peak_mib as f64 * plateau) as u64, load, work, startup, grows_at: work / 3.0, ..job }; count]
     }

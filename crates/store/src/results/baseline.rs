@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use stoker_model::{Filter, Key, Problem, Value, all_hold};
 
-use crate::results::{Results, Row};
-use crate::statistics::Difference;
+use super::statistics::Difference;
+use super::table::{Results, Row};
 
 /// A row's baseline passes the filters, and has the row's other parameters. If only one row passes,
 /// in its own table or else in all, that is the baseline of every row.
@@ -69,7 +69,11 @@ fn passing(results: &Results, against: &[Filter]) -> Vec<usize> {
         own.is_some_and(|own| filter.test.passes_parameter(own))
     };
     let passes = |index: &usize| all_hold(against, |filter| holds(&results.rows[*index], filter));
-    (0..results.rows.len()).filter(passes).collect()
+    // A whole experiment is represented by its best point.
+    let is_whole = against.iter().all(|filter| &*filter.key == "experiment")
+        && !results.keys.iter().any(|key| &**key == "experiment");
+    let most = if is_whole && results.ranked_rows().next().is_some() { 1 } else { usize::MAX };
+    (0..results.rows.len()).filter(passes).take(most).collect()
 }
 
 fn no_baseline(all: &[Results], against: &[Filter]) -> Problem {
@@ -79,7 +83,7 @@ fn no_baseline(all: &[Results], against: &[Filter]) -> Problem {
         Some(filter) => Problem::unknown("parameter", &filter.key, keys),
         None => Problem::new(
             "no row is the baseline that `--against` names",
-            "give a value that `stoker results` shows",
+            "give a value that `stoker results` shows, and select the baseline's runs too",
         ),
     }
 }

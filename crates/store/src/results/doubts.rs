@@ -1,12 +1,15 @@
 //! Reasons to doubt a row of results, and failures that no longer matter.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use stoker_model::{
-    Goal, MetricSpec, MetricValues, Problem, Reason, Run, RunId, State, StopCause, StoredRun,
-    Value, count,
+    Goal, Key, MetricSpec, MetricValues, Problem, Reason, Run, RunId, State, StopCause, StoredRun,
+    Value, count, is_counter,
 };
+
+use super::table::Row;
 
 /// A note, if runs of one row took a metric from files that differ by more than their digits.
 pub fn mixed_files(runs: &[&StoredRun]) -> Option<String> {
@@ -21,12 +24,17 @@ pub fn mixed_files(runs: &[&StoredRun]) -> Option<String> {
     })
 }
 
+fn is_timing(name: &str) -> bool {
+    const WORDS: &str = "duration elapsed fps runtime sec second seconds secs speed sps throughput \
+                         time timestamp walltime";
+    let is_word = |word: &str| WORDS.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    name.split(|c: char| !c.is_alphabetic()).any(is_word)
+}
+
 /// Whether a row has several seeds, and all of them gave exactly the same numbers.
 pub fn has_equal_seeds(runs: &[&StoredRun]) -> bool {
-    const TIMINGS: [&str; 6] = ["time", "sec", "speed", "elapsed", "duration", "throughput"];
     let succeeded = || runs.iter().filter(|stored| stored.status.state() == State::Succeeded);
     let results = |values: &MetricValues| -> BTreeMap<String, u64> {
-        let is_timing = |name: &str| TIMINGS.iter().any(|word| name.to_lowercase().contains(word));
         let kept = values.iter().filter(|(name, value)| value.0.is_finite() && !is_timing(name));
         kept.map(|(name, value)| (name.to_string(), value.0.to_bits())).collect()
     };
@@ -37,6 +45,40 @@ pub fn has_equal_seeds(runs: &[&StoredRun]) -> bool {
     let mut all = succeeded()
         .map(|stored| stored.status.metrics().map(|own| results(&own.values)).unwrap_or_default());
     all.next().is_some_and(|first| !first.is_empty() && all.all(|other| other == first))
+}
+
+/// A warning, if rows that differ only in one parameter always have exactly the same numbers.
+pub fn ignored_parameter(experiment: &str, keys: &[Key], rows: &[Row]) -> Option<Problem> {
+    let numbers = |row: &Row| {
+        let results = row.metrics.iter().filter(|(name, _)| !is_timing(name) && !is_counter(name));
+        let results = results.filter(|(_, own)| own.statistic.mean.0.is_finite());
+        let mut hasher = DefaultHasher::new();
+        let hashed =
+            results.inspect(|(name, own)| (name, own.statistic.mean.0.to_bits()).hash(&mut hasher));
+        (hashed.count() > 0).then(|| hasher.finish())
+    };
+    let measured = Vec::from_iter(rows.iter().filter_map(|row| Some((row, numbers(row)?))));
+    if HashSet::<_>::from_iter(measured.iter().map(|(_, own)| own)).len() == measured.len() {
+        return None;
+    }
+    let is_ignored = |key: &&Key| {
+        let mut firsts = HashMap::new();
+        let all_agree = measured.iter().all(|(row, numbers)| {
+            let mut others = row.params.clone();
+            others.shift_remove(*key);
+            *firsts.entry(Value::canonical_map(&others)).or_insert(numbers) == numbers
+        });
+        all_agree && firsts.len() < measured.len()
+    };
+    let key = keys.iter().filter(|key| !key.starts_with('(')).find(is_ignored)?;
+    let hint = if rows.iter().any(|row| row.params.get(key) == Some(&Value::Bool(false))) {
+        "in the usual style `false` adds no flag, which leaves a default of true; `stoker plan` shows the commands"
+    } else {
+        "the trainer may ignore it, or a configuration file may override it"
+    };
+    let message =
+        format!("in `{experiment}`, every value of `{key}` gave exactly the same numbers");
+    Some(Problem::new(message, hint))
 }
 
 /// `equal_rows` of the experiment's `rows` have [equal seeds](has_equal_seeds).
@@ -55,7 +97,7 @@ pub fn warnings(
         };
         warnings.push(Problem::new(
             format!("in {part}`{experiment}`, all seeds gave exactly the same numbers"),
-            "the trainer probably ignores its seed: `seed_as` names the parameter that it reads",
+            "the trainer probably ignores its seed: `seed_as` names the parameter that it reads, if it has one",
         ));
     }
     warnings.extend(shared_place(experiment, runs));
@@ -149,12 +191,13 @@ fn shared_place(experiment: &str, runs: &[&StoredRun]) -> Option<Problem> {
     ))
 }
 
-/// TensorBoard's default, `runs/Dec28_07-49-19_HOST`. Runs that start in the same second share it, and
+/// TensorBoard's default, `runs/Dec28_07-49-19_HOST`, or a name that ends in the Unix time. Runs that start in the same second share it, and
 /// keep nothing there but their own event files.
 fn is_named_by_time(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let shape = name.chars().skip(3).map(|c| if c.is_ascii_digit() { '0' } else { c });
     shape.take(12).eq("00_00-00-00_".chars())
+        || name.chars().rev().take_while(char::is_ascii_digit).count() == 10
 }
 
 fn mixed_reductions(experiment: &str, runs: &[&StoredRun]) -> Option<Problem> {

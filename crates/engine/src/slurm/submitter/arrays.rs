@@ -8,7 +8,7 @@ use stoker_model::{LaunchKey, Run, RunEvent, State, StoredRun, Task, Wait};
 use stoker_store::{Store, Submission, SubmissionFolder};
 
 use super::{
-    FIRST_PAUSE, Submitted, Submitter, is_same_turn, new_submission, refusal, write_script,
+    FIRST_PAUSE, Submitted, Submitter, are_unchanged, new_submission, refusal, write_script,
 };
 use crate::Result;
 use crate::slurm::commands::{self, Answer, Site};
@@ -97,10 +97,8 @@ impl Submitter {
         let discard = || _ = fs::remove_dir_all(&folder.0);
         let locked = self.write(store, &folder, &text, runs).inspect_err(|_| discard())?;
         let handed = store.write(|store| -> Result<bool> {
-            for stored in runs {
-                if store.status(stored.key)?.is_none_or(|now| !is_same_turn(&now, &stored.status)) {
-                    return Ok(false);
-                }
+            if !are_unchanged(store, runs)? {
+                return Ok(false);
             }
             for (index, StoredRun { key, status, .. }) in (0..).zip(runs.iter().copied()) {
                 let token = submission.token.clone();

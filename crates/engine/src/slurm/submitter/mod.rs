@@ -152,10 +152,16 @@ fn write_script(folder: &SubmissionFolder, script: &str) -> Result<File> {
     Ok(write().at(&folder.0).map_err(StoreError::from)?)
 }
 
-/// Whether a run still waits for the same attempt, so that its job can start from `before`.
-fn is_same_turn(now: &Status, before: &Status) -> bool {
+/// Whether the runs still wait for the same attempts, so that their jobs can start from what was read.
+fn are_unchanged(store: &Store, runs: &[&StoredRun]) -> Result<bool> {
     let turn = |status: &Status| (status.next(), status.replaced(), status.queued_by());
-    now.is_free() && turn(now) == turn(before)
+    for stored in runs {
+        let now = store.status(stored.key)?;
+        if !now.is_some_and(|now| now.is_free() && turn(&now) == turn(&stored.status)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn refusal(run: &Run, words: &str) -> Problem {

@@ -10,7 +10,7 @@ use stoker_model::{Cause, LaunchKey, RunEvent, State, StoredRun, Task, Verdict, 
 use stoker_store::{Pool, Store, Submission};
 
 use super::{
-    FIRST_PAUSE, LONGEST_PAUSE, Submitted, Submitter, is_same_turn, new_submission, refusal,
+    FIRST_PAUSE, LONGEST_PAUSE, Submitted, Submitter, are_unchanged, new_submission, refusal,
     write_script,
 };
 use crate::Result;
@@ -96,10 +96,8 @@ impl Submitter {
             let Some(mut submission) = store.submission(token)?.filter(is_open) else {
                 return Ok(None);
             };
-            for stored in runs {
-                if store.status(stored.key)?.is_none_or(|now| !is_same_turn(&now, &stored.status)) {
-                    return Ok(None);
-                }
+            if !are_unchanged(store, runs)? {
+                return Ok(None);
             }
             let first_index = submission.runs.len() as u32;
             for (index, StoredRun { key, status, .. }) in (first_index..).zip(runs.iter().copied())

@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGUSR1, SIGUSR2};
 use stoker_model::{Cause, Verdict};
+use stoker_supervisor::SIGNAL_SPREAD;
 
 use super::{Notice, Worker, say};
 use crate::Result;
 use crate::slurm::pool::cancel_pending;
 use crate::slurm::{commands, output};
 
-/// Slurm's own TERM may be on its way to the runs, and a second one makes many quit unsaved.
-const SIGNAL_SPREAD: Duration = Duration::from_secs(2);
 /// How long an idle worker waits for a search's next run, or for those of a parent's checkpoints.
 const LINGER: Duration = Duration::from_secs(30);
 /// How long it waits for room while it has no run at all.

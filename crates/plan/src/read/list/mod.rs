@@ -24,10 +24,14 @@ pub fn read(
 ) -> Result<Vec<Experiment>, Problem> {
     let has_params =
         !overrides.set.is_empty() || !overrides.grid.is_empty() || !overrides.search.is_empty();
-    if has_params || !overrides.command.is_empty() || overrides.style.is_some() {
+    if has_params
+        || !overrides.command.is_empty()
+        || overrides.style.is_some()
+        || overrides.seed_as.is_some()
+    {
         return Err(Problem::new(
             format!("`{}` is a list of whole commands", source.name()),
-            "it takes no `--set`, `--grid`, `--search`, `--style` or `-- COMMAND`; an experiment file does",
+            "it takes no `--set`, `--grid`, `--search`, `--style`, `--seed-as` or `-- COMMAND`; an experiment file does",
         ));
     }
     let lines = lines::of(source);
