@@ -248,3 +248,10 @@ fn another_experiment_is_compared_by_its_best_point() {
     let means = of_rows(&sandbox, "--against experiment=old", "/differences/score/mean");
     assert_eq!(means, json!([null, -2.0, 4.0]));
 }
+
+#[test]
+fn one_number_that_ties_in_one_row_is_no_ignored_seed() {
+    let sweep =
+        format!("{SCORE}shell: true\ncommand: echo score $(({{a}} * {{seed}}))\nseeds: 2\n");
+    Sandbox::new().run(&format!("{sweep}grid: {{a: [0, 1]}}"), "").exits(0).omits("all seeds");
+}

@@ -69,6 +69,7 @@ fn a_refusal_says_what_to_do_with_that_script() {
     assert_refused(list(script), "4:1: this line opens a loop");
     assert!(hint(script).contains("jobs.txt | stoker run -`"));
     assert!(hint(script).contains("`stoker run -- bash /"));
+    assert!(hint("set -e\nall=(1 2)\nfor x in $all; do a; done").contains("| stoker run -`"));
     let with_mask = hint("cd x\nexport CUDA_VISIBLE_DEVICES=1\nwhile a; do\ndone");
     assert!(with_mask.ends_with("(type lines such as `cd x` in your own shell first)"));
 }

@@ -31,8 +31,16 @@ fn is_timing(name: &str) -> bool {
     name.split(|c: char| !c.is_alphabetic()).any(is_word)
 }
 
-/// Whether a row has several seeds, and all of them gave exactly the same numbers.
-pub fn has_equal_seeds(runs: &[&StoredRun]) -> bool {
+/// How many of the rows have seeds that all gave exactly the same numbers. Where seeds matter in
+/// other rows, one number is not enough: accuracies often tie.
+pub fn rows_of_equal_seeds<'a>(rows: impl Iterator<Item = &'a [&'a StoredRun]>) -> usize {
+    let equal = Vec::from_iter(rows.filter_map(equal_numbers));
+    let least = if equal.contains(&0) { 2 } else { 1 };
+    equal.into_iter().filter(|numbers| *numbers >= least).count()
+}
+
+/// Of a row with several seeds: how many numbers it has if they all agree, and else 0.
+fn equal_numbers(runs: &[&StoredRun]) -> Option<usize> {
     let succeeded = || runs.iter().filter(|stored| stored.status.state() == State::Succeeded);
     let results = |values: &MetricValues| -> BTreeMap<String, u64> {
         let kept = values.iter().filter(|(name, value)| value.0.is_finite() && !is_timing(name));
@@ -40,11 +48,11 @@ pub fn has_equal_seeds(runs: &[&StoredRun]) -> bool {
     };
     if runs.len() < 2 || succeeded().map(|stored| stored.run.seed).collect::<HashSet<_>>().len() < 2
     {
-        return false;
+        return None;
     }
     let mut all = succeeded()
         .map(|stored| stored.status.metrics().map(|own| results(&own.values)).unwrap_or_default());
-    all.next().is_some_and(|first| !first.is_empty() && all.all(|other| other == first))
+    all.next().map(|first| if all.all(|other| other == first) { first.len() } else { 0 })
 }
 
 /// A warning, if rows that differ only in one parameter always have exactly the same numbers.
@@ -81,7 +89,7 @@ pub fn ignored_parameter(experiment: &str, keys: &[Key], rows: &[Row]) -> Option
     Some(Problem::new(message, hint))
 }
 
-/// `equal_rows` of the experiment's `rows` have [equal seeds](has_equal_seeds).
+/// `equal_rows` of the experiment's `rows` have [equal seeds](rows_of_equal_seeds).
 pub fn warnings(
     experiment: &str,
     runs: &[&StoredRun],

@@ -75,7 +75,7 @@ fn summarise(experiment: &Arc<str>, runs: &[&StoredRun], by: &[Key]) -> Results 
     for (_, runs) in groups.values() {
         notes.extend(doubts::mixed_files(runs).map(|note| (note, runs.len())));
     }
-    let equal_rows = groups.values().filter(|(_, runs)| doubts::has_equal_seeds(runs)).count();
+    let equal_rows = doubts::rows_of_equal_seeds(groups.values().map(|(_, runs)| &runs[..]));
     let mut warnings = doubts::warnings(experiment, runs, equal_rows, groups.len());
     // A shared run has the goal of the experiment that last asked for it.
     let newest = runs.iter().rfind(|own| own.run.experiment == *experiment).unwrap_or(&runs[0]);

@@ -37,8 +37,9 @@ enum Fault {
 pub fn refuse(lines: &[Line], source: &Source, interpreter: &str) -> Result<(), Problem> {
     let faults = Vec::from_iter(lines.iter().filter_map(|line| Some((line, fault(line)?))));
     let first = |wanted| faults.iter().find(|(_, fault)| *fault == wanted);
-    // Mending any other line would not help a script of loops.
-    let Some(&(line, fault)) = first(Fault::OpensBlock).or(faults.first()) else { return Ok(()) };
+    // Mending any other line would not help a script of loops and variables.
+    let worst = first(Fault::OpensBlock).or(first(Fault::Assigns)).or(faults.first());
+    let Some(&(line, fault)) = worst else { return Ok(()) };
     let is_script =
         |what| format!("this line {what}, so the file is a script, not a list of commands");
     let name = source.name();
