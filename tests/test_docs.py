@@ -10,14 +10,23 @@ import pytest
 import stoker
 from conftest import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
+TUTORIAL = REPOSITORY / "docs/tutorial.md"
+
+
+def blocks(page):
+    return re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S)
+
+
+def title(page):
+    return str(page.relative_to(REPOSITORY))
+
+
 BLOCKS = [
-    pytest.param(language, text, id=f"{page.stem}-{number}")
+    pytest.param(language, text, id=f"{title(page)}-{number}")
     for page in PAGES
-    for number, (language, text) in enumerate(
-        re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.S)
-    )
-    if language != "text"
+    for number, (language, text) in enumerate(blocks(page))
+    if language != "text" and page != TUTORIAL
 ]
 # These build or test the project, as CI does around this test. test_install and test_finetune have
 # the rest.
@@ -27,6 +36,7 @@ SET_UP = (
     "STOKER_CAMPAIGN",
     "STOKER_FUZZ",
     "scripts/",
+    "testing/",
     "pip install",
     "stoker run examples/finetune",
 )
@@ -47,6 +57,7 @@ goal: max val_acc
 """
 FILES = {
     **dict.fromkeys(["train.py", "eval.py", "test.py", "spert.py", "baselines/run.py"], TRAINER),
+    **dict.fromkeys(["run_clm.py", "src/train.py", "cleanrl/ppo.py"], TRAINER),
     "sweep.yaml": SWEEP,
     "wandb.yaml": "program: train.py\nmethod: random\nparameters: {lr: {min: 0.0, max: 1.0}}",
     "train.conf": "label = a",
@@ -113,7 +124,21 @@ def test_an_example_runs(language, text, shell, project, request):
         shell.run("bash", "-eo", "pipefail", "-c", script)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_tutorial_prints_what_it_shows(shell):
+    shutil.copytree(REPOSITORY / "examples", "examples")
+    script, shown = "exec 2>&1\n", []
+    for language, text in blocks(TUTORIAL):
+        if language == "text":
+            shown += text.splitlines()
+        else:
+            script += text if language == "sh" else f"cat > sweep.yaml <<'END'\n{text}END\n"
+    rest = shell.run("bash", "-ec", script).stdout
+    for line in shown:
+        _, found, rest = rest.partition(line)
+        assert found, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=title)
 def test_links_and_python_names_exist(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -21,7 +21,9 @@ def test_examples_in_docstrings_run(name, tmp_path, monkeypatch):
 
 
 def test_the_reference_names_everything_public():
-    page = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ["python", "data"])
+    page = "".join(
+        (REPOSITORY / f"docs/reference/{name}.md").read_text() for name in ["python", "data"]
+    )
     for name in stoker.__all__:
         inner = getattr(getattr(stoker, name), "__all__", None)
         for public in inner or [name]:

@@ -1,6 +1,6 @@
 # Small enough for two CPU cores. On a GPU, raise the steps, the batch and the length.
 model: distilbert/distilgpt2
-text: docs/*.md
+text: docs/*/*.md
 frozen_layers: 5
 weight_decay: 0.1
 steps: 20
