@@ -1,5 +1,6 @@
 """What the benchmarks share: the program under test, a scratch folder and simulated GPUs."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 CORES = len(os.sched_getaffinity(0))
@@ -67,6 +69,11 @@ class Scratch:
         self.env.pop("CUDA_VISIBLE_DEVICES", None)
         self.env["PATH"] = f"{sim}/bin:{self.env['PATH']}"
         self.env.update(GPUSIM_DIR=str(sim), LD_LIBRARY_PATH=str(sim / "lib"))
+
+    def events(self, *machines: str) -> list[dict[str, Any]]:
+        """What the simulated machines in these folders have recorded."""
+        logs = [(self.folder / machine / "events.jsonl").read_text() for machine in machines]
+        return [json.loads(line) for line in "".join(logs).splitlines()]
 
     def add_other_process(self, gpu: int, mib: int) -> None:
         """Lets this process stand for another user's idle notebook."""

@@ -75,8 +75,7 @@ def measure(launcher: str, workload: str, stoker: Path) -> str:
         place.add_gpus(f"{GPUS}x{GPU_MIB}")
         place.add_other_process(0, OTHERS_MIB)
         seconds = place.time(write_input(launcher, families, place.folder))
-        lines = (place.folder / "sim/events.jsonl").read_text().splitlines()
-    events = [json.loads(line) for line in lines]
+        events = place.events("sim")
     done = len({event["tag"] for event in events if event["event"] == "done"})
     return (
         f"{workload:6} {launcher:18} {seconds:6.1f} s  {seconds / lower_bound(families):.2f}x  "

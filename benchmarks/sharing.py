@@ -46,9 +46,9 @@ def shares(programs: list[Path], gpus: int, kind: str) -> str:
             time.sleep(HEAD_START)
         if any(launcher.wait() for launcher in launchers):
             raise SystemExit("a sweep has failed")
-        lines = (place.folder / "sim/events.jsonl").read_text().splitlines()
+        events = place.events("sim")
     times: dict[str, list[float]] = {}
-    for event in map(json.loads, lines):
+    for event in events:
         times.setdefault(event["tag"], []).append(event["time"])
     spans = [[(own[0], own[-1]) for tag, own in times.items() if tag[0] == user] for user in "01"]
     until = min(max(began for began, _ in own) for own in spans)

@@ -53,8 +53,7 @@ def measure(way: str, stoker: Path) -> str:
             seconds = place.time(write_input(way, place))
         finally:
             place.time(f"{cluster} down slurm")
-        logs = [(place.folder / node / "events.jsonl").read_text() for node in NODES]
-    events = [json.loads(line) for line in "".join(logs).splitlines()]
+        events = place.events(*NODES)
     done = [event["tag"] for event in events if event["event"] == "done"]
     return (
         f"{way:17} {seconds:6.1f} s  {len(set(done))} of {FAMILY.runs} done, "

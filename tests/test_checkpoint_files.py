@@ -271,6 +271,8 @@ def test_strip_takes_the_bare_model_out_of_a_training_checkpoint(shell, mmap):
     assert_same(loaded, strip_prefix(state))
     assert loaded["head.weight"].data_ptr() == loaded["embed.weight"].data_ptr()
     assert os.path.getsize("out.pt") < 1 << 16
+    told = checkpoint(shell, "strip", "in.pt", "-o", "a.safetensors", "--under=model", code=2)
+    assert "does not convert" in told.stderr
 
 
 def test_strip_takes_a_part_out_of_shards(shell):
@@ -301,3 +303,13 @@ def test_a_runs_id_means_its_last_checkpoint_unless_another_run_wrote_that_too(s
     assert "so has another" in checkpoint(shell, "norm", overwritten, code=2).stderr
     assert "no checkpoint of run" in checkpoint(shell, "norm", bare, code=2).stderr
     assert "saved outside the store" in shell.run("stoker", "clean", "--all").stderr
+
+
+def test_runs_that_save_to_one_place_at_once_are_not_told_apart(shell):
+    torch.save({"w": torch.ones(1)}, "weights")
+    wait = "touch $1-$2; until [ -e $1-a -a -e $1-b ]; do sleep 0.02; done"
+    save = "for epoch in 1 2 3 4 5 6; do cat weights > $epoch.pt; done"
+    shell.write("t.sh", f"meet() {{ {wait}; }}; meet began $2; {save}; meet saved $2")
+    shell.run("stoker", "run", "--grid=x=a,b", "-j2", "--", "sh", "t.sh")
+    for run in shell.json("ls"):
+        assert "so has another" in checkpoint(shell, "ls", run["id"], code=2).stderr

@@ -132,7 +132,7 @@ def test_a_parser_that_rejects_a_parameter_gets_a_hint(shell, source, flags, hin
     [
         ("rate=1", "Could not override 'rate'."),
         ("model=none", "Could not find 'model/none'"),
-        ("++x=(", "Error parsing override"),
+        ("++x=(", "input '('"),
         ("++x=build", "Error in call to target 'builtins.int': ValueError("),
         ("++x=raise", "KeyError: 'raise'"),
     ],

@@ -11,7 +11,9 @@ use crate::metrics::sources;
 /// Those that the run has left, oldest first. There is at least one, and the last is surely its own.
 pub fn checkpoints_of(store: &Store, stored: &StoredRun) -> Result<Vec<PathBuf>> {
     let (layout, id) = (store.layout(), stored.run.id);
-    let saved = stoker_metrics::checkpoints(&sources(layout, &stored.run, &stored.status));
+    let saved_by =
+        |own: &StoredRun| stoker_metrics::checkpoints(&sources(layout, &own.run, &own.status));
+    let saved = saved_by(stored);
     let Some(last) = saved.last() else {
         let problem = match layout.cleaned(id) {
             Some(cleaned) => Problem::new(cleaned.describe(), cleaned.hint()),
@@ -22,13 +24,12 @@ pub fn checkpoints_of(store: &Store, stored: &StoredRun) -> Result<Vec<PathBuf>>
         return Err(problem.into());
     };
     let has_written_too = |other: &StoredRun| {
-        let places = other.status.metrics().and_then(|summary| summary.places.as_ref());
         let ended = other.status.outcome().map(|outcome| outcome.ended_ms);
         other.key != stored.key
-            && places.is_some_and(|own| own.checkpoints.contains(&last.path))
             && ended.is_none_or(|ended| Some(ended) > stored.status.began_ms())
+            && saved_by(other).iter().any(|own| own.path == last.path)
     };
-    if last.is_overwritten || store.runs()?.iter().any(has_written_too) {
+    if last.is_outside && (last.is_newer_than_run || store.runs()?.iter().any(has_written_too)) {
         let message = format!("run {id} saved {}, but so has another", last.path.display());
         let hint = "name the file itself to see what it holds now; give the trainer `{run_dir}` to keep each run's own";
         return Err(Problem::new(message, hint).into());

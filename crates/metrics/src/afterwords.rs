@@ -22,12 +22,11 @@ static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
         "wandb:",
         r"COMET (INFO|WARNING):",
         r"\[neptune\] ",
-        // torch's C++ warnings, and glog's.
+        // torch's C++ warnings.
         r"\[W[0-9 \]]",
-        "[IW][0-9]{4} ",
         "ResourceWarning: ",
-        "srun: ",
-        r"make(\[[0-9]+\])?: \*\*\* ",
+        "srun: (error: [^ ]+: tasks? [0-9]|Terminating |Job step aborted)",
+        r"make(\[[0-9]+\])?: \*\*\* \[",
         r"ERROR conda\.cli\.main_run",
     ])
 });
@@ -78,7 +77,7 @@ pub(crate) fn hydras_message(lines: &[&str]) -> Option<String> {
     let lines = &lines[..lines.iter().rposition(|line| line.starts_with(HYDRAS_LAST))?];
     let start = match lines.iter().rposition(|line| line.starts_with(HYDRAS_JOB)) {
         Some(job) => job + 1,
-        None => lines.iter().position(|line| HYDRAS_OWN.is_match(line))?,
+        None => lines.iter().rposition(|line| HYDRAS_OWN.is_match(line))?,
     };
     match lines[start..] {
         [first, cause, ..] if first.ends_with(':') => Some(format!("{first} {}", cause.trim())),

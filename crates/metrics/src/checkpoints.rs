@@ -13,8 +13,10 @@ const NO_MODELS: [&str; 4] = ["optimizer", "scheduler", "rng_state", "scaler"];
 
 pub struct SavedFile {
     pub path: PathBuf,
-    /// It is outside the run's folder, and was last written after the run had ended.
-    pub is_overwritten: bool,
+    /// Of the run's own folder.
+    pub is_outside: bool,
+    /// It was last written after the run had ended.
+    pub is_newer_than_run: bool,
 }
 
 /// Those that still exist, oldest first.
@@ -32,7 +34,8 @@ pub fn checkpoints(sources: &Sources) -> Vec<SavedFile> {
     let mut dated = Vec::from_iter(models.filter_map(|path| Some((time(&path)?, path))));
     dated.sort();
     let saved = |(written, path): (u64, PathBuf)| SavedFile {
-        is_overwritten: written > ended && !path.starts_with(&run_dir),
+        is_outside: !path.starts_with(&run_dir),
+        is_newer_than_run: written > ended,
         path,
     };
     dated.into_iter().map(saved).collect()

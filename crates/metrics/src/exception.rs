@@ -102,6 +102,10 @@ mod tests {
             cause("wandb: ERROR no key\nwandb: bye").as_deref(),
             Some("wandb: ERROR no key")
         );
+        let survived = traceback("KeyError: 1") + &"I1229 step\n".repeat(30);
+        for own in ["I1229 end", "srun: error: Invalid account", "make: *** No rule to make"] {
+            assert_eq!(cause(&format!("{survived}{own}")).as_deref(), Some(own));
+        }
         assert_eq!(cause("wandb: bye").as_deref(), Some("wandb: bye"));
     }
 

@@ -336,9 +336,10 @@ fn logged(spec: MetricSpec, records: &str) -> (Value, String) {
 fn a_name_is_found_in_its_one_group_unless_that_is_for_training() {
     let goal = || MetricSpec { goal: "max acc".parse().ok(), ..MetricSpec::default() };
     assert_eq!(
-        logged(goal(), r#"{"charts/acc": 1, "train/acc": 2}"#).0,
-        json!({"acc": 1.0, "train/acc": 2.0})
+        logged(goal(), r#"{"charts/acc": 1, "pretrain/acc": 2}"#).0,
+        json!({"acc": 1.0, "pretrain/acc": 2.0})
     );
+    assert_eq!(logged(goal(), r#"{"test/acc": 1}"#).1, "`acc` was taken to mean `test/acc`");
     let (values, notes) = logged(goal(), r#"{"val/acc": 1, "test/acc": 2}"#);
     assert!(values["acc"].is_null() && notes.contains("none was taken"), "{notes}");
     assert_eq!(told(&named("test/acc", "│ test/acc │ 0.22 │\n")).0, json!({"test/acc": 0.22}));

@@ -139,7 +139,7 @@ impl Experiment {
             || self.cases.iter().any(|case| case.contains_key(key))
     }
 
-    /// Takes `key` out of the grid and the cases, so that another value for it counts.
+    /// Takes `key` out of whatever varies it, so that another value for it counts.
     pub fn stop_varying(&mut self, key: &str) {
         self.grid.shift_remove(key);
         self.random.shift_remove(key);

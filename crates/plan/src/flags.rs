@@ -1,4 +1,4 @@
-//! Values as they are typed after `--set`, `--grid` and `--where`.
+//! Values as they are typed after `--set`, `--grid`, `--search` and `--where`.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 

@@ -1,4 +1,4 @@
-//! Being a launcher, here or in the background: what `run` and `resume` share.
+//! Being a launcher, here or in the background: what `run`, `resume` and `rerun` share.
 
 mod finish;
 mod notices;

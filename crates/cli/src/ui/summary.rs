@@ -1,4 +1,4 @@
-//! What `run`, `resume` and `wait` end with.
+//! What `run`, `resume`, `rerun` and `wait` end with.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::process::ExitCode;

@@ -132,3 +132,25 @@ fn every_command_has_examples_and_completes() {
     sandbox.write("complete.sh", script);
     assert_eq!(sandbox.shell("bash complete.sh"), "--max-gpus\n");
 }
+
+#[test]
+fn the_grid_that_a_list_is_offered_makes_the_same_command_lines() {
+    let sandbox = Sandbox::new();
+    for line in [
+        "t --lr A --seed B --amp",
+        "t --a=A --opts x 1 -b B",
+        "env LR=A t m.x=B",
+        "t --a-b A --c B --c 3 eval",
+    ] {
+        let points = [("1e-3", "1"), ("1e-3", "2"), ("-1", "1"), ("-1", "2")];
+        let lines = points.map(|(a, b)| line.replace('A', a).replace('B', b));
+        sandbox.write("runs.txt", lines.join("\n"));
+        let said = sandbox.stoker("plan runs.txt").stderr;
+        let offer = said.lines().find_map(|own| own.split_once("stoker run ")).unwrap().1;
+        let words = |run: &serde_json::Value| {
+            Vec::from_iter(run["argv"].as_array().unwrap().iter().flat_map(|own| own.as_str()))
+                .join(" ")
+        };
+        assert_eq!(Vec::from_iter(sandbox.json(&format!("plan {offer}")).iter().map(words)), lines);
+    }
+}

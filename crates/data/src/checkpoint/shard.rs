@@ -50,6 +50,10 @@ impl Shard {
         Ok((Self { path: path.to_owned(), file, format }, tensors))
     }
 
+    pub fn is_safetensors(&self) -> bool {
+        matches!(self.format, Format::Safetensors(_))
+    }
+
     /// The file with its names stripped, and how many of them change.
     pub fn stripped(&self, prefixes: &Prefixes) -> Result<(Vec<Piece>, usize)> {
         let stripped = match &self.format {

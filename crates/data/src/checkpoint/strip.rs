@@ -31,6 +31,14 @@ impl Checkpoint {
     /// Like [`strip`](Self::strip), but writes only its [`tensors`](Self::tensors), as one flat map
     /// by their names. After [`narrow_to`](Self::narrow_to), that is the bare model.
     pub fn strip_tensors(&self, prefixes: &Prefixes, output: &Path) -> Result<()> {
+        if self.index.is_none()
+            && let Some(wanted) = output.extension().map(|own| own == "safetensors")
+            && wanted != self.shards[0].is_safetensors()
+            && !output.is_dir()
+        {
+            let message = "this name is of the other format, and stoker does not convert";
+            return Err(Fault::new(message, "give it the input's ending").at(output));
+        }
         let named = Vec::from_iter(self.tensors.iter().map(|own| (prefixes.strip(&own.name), own)));
         check_distinct(named.iter().map(|(new, own)| (&own.name[..], new.clone())))
             .map_err(|fault| fault.at(&self.shards[0].path))?;

@@ -14,7 +14,7 @@ use crate::Result;
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Steerer {
-    /// Away while the worker thread has it.
+    /// Away while the steering thread has it.
     steering: Option<Steering>,
     /// The searches that the launcher has asked, and that have yet to be.
     pub wanted: Vec<Arc<str>>,
@@ -23,7 +23,7 @@ pub struct Steerer {
     next_look: Option<Instant>,
 }
 
-/// A turn that the worker has done.
+/// A turn that that thread has done.
 pub struct Steered {
     pub launch: LaunchKey,
     steering: Steering,

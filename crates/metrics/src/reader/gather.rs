@@ -11,7 +11,7 @@ use crate::found::View;
 use crate::harvest::spec_key;
 use crate::loggers::{self, Logger, Written};
 use crate::reduce;
-use stoker_model::{MetricSpec, NAME_JOINERS, listed};
+use stoker_model::{MetricSpec, listed};
 
 /// Enough to notice that two runs write the same ones.
 const CHECKPOINTS_KEPT: usize = 4;
@@ -127,6 +127,8 @@ fn adopt(
             let choices = listed(meant.iter().map(|own| format!("`{own}`")));
             let taken = if found.is_some() { "the first" } else { "none" };
             all.notes.push(format!("`{name}` could be {choices}, and {taken} was taken: name one"));
+        } else if let Some(found) = found.filter(|own| !is_same_name(own, name)) {
+            all.notes.push(format!("`{name}` was taken to mean `{found}`"));
         }
         if let Some((found, series)) = found.and_then(|own| all.series.remove_entry(own)) {
             origins.remove(&found).map(|file| origins.insert(name.to_owned(), file));
@@ -139,7 +141,6 @@ fn adopt(
 /// would stand in for those of a validation that is yet to come.
 fn is_in_group(found: &str, name: &str) -> bool {
     found.match_indices('/').any(|(at, _)| {
-        let is_training = |word: &str| word.to_lowercase().starts_with("train");
-        is_same_name(&found[at + 1..], name) && !found[..at].split(NAME_JOINERS).any(is_training)
+        is_same_name(&found[at + 1..], name) && !found[..at].to_lowercase().contains("train")
     })
 }

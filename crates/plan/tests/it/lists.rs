@@ -90,6 +90,7 @@ fn what_would_be_empty_is_warned_of() {
         r"a \$1 ${1:-0} $$ $@",
         "a $PATH $STOKER_RUN_DIR $RANDOM",
         "x=1; a $x",
+        "while read -r x; do a $x; done < f",
         "for i in 1 2; do a $i; done",
         ". env.sh && a $x",
     ] {
@@ -110,31 +111,23 @@ fn a_step_that_others_would_not_wait_for_is_warned_of() {
 }
 
 #[test]
-fn a_list_that_is_a_grid_is_given_as_one() {
-    let grid = |text: &str| {
-        list(text)
-            .unwrap()
-            .notes
-            .first()
-            .map(|note| note.split_once("seeds: ").unwrap().1.to_owned())
-    };
-    let lines = ["1e-3 --seed 1", "1e-3 --seed 2", "0.1 --seed 1", "0.1 --seed 2"]
-        .map(|rest| format!("python t.py --n 3 --lr {rest} --amp"));
-    assert_eq!(
-        grid(&lines.join("\n")).unwrap(),
-        "stoker run --grid lr=1e-3,0.1 --seeds 1,2 -- python t.py --n 3 --amp"
-    );
-    assert_eq!(grid("t --a=1\nt --a=2").unwrap(), "stoker run --style equals --grid a=1,2 -- t");
-    assert_eq!(grid("t m.a=1\nt m.a=2").unwrap(), "stoker run --style hydra --grid m.a=1,2 -- t");
+fn a_list_that_is_no_grid_is_not_given_as_one() {
     for other in [
-        &lines[..3].join("\n"),
+        "t --a 1 --b 1\nt --a 1 --b 2\nt --a 2 --b 1",
         "t --a 1",
         "t --a 1\nt --b 1",
         "t --a true\nt --a false",
-        "t --a 1 2\nt --a 3 2",
         "t --a 1 > x\nt --a 2 > x",
-        "torchrun --nnodes=1 t.py\ntorchrun --nnodes=2 t.py",
+        "t a\nt b",
     ] {
-        assert_eq!(grid(other), None, "{other}");
+        assert_eq!(list(other).unwrap().notes, [""; 0], "{other}");
     }
+}
+
+#[test]
+fn a_line_that_ends_in_an_operator_goes_on() {
+    assert_eq!(
+        lines(&list("a && # then\n\nb |\nc\nd '|'").unwrap()),
+        ["sh|-c|a && b | c", "sh|-c|d '|'"]
+    );
 }

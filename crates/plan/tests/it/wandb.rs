@@ -117,10 +117,11 @@ fn what_cannot_be_done_is_said() {
 
 #[test]
 fn values_are_what_pyyaml_makes_of_them() {
-    let typed = "[no, On, 'no', y, 10_000, 010, 09, -0x1F, 0b11, 1:30, 1_0.5, 00.5, 1e-5]";
+    let typed = "[no, On, 'no', y, 10_000, 010, 09, -0x1F, 0b11, 1:30, 1_0.5, 00.5, 1e-5, -.inf]";
     let plan = sweep(&format!("method: grid\nparameters: {{no: {{value: {typed}}}}}")).unwrap();
-    let read =
-        serde_json::json!([false, true, "no", "y", 10000, 8, "09", -31, 3, 90, 10.5, 0.5, 1e-5]);
+    let read = serde_json::json!([
+        false, true, "no", "y", 10000, 8, "09", -31, 3, 90, 10.5, 0.5, 1e-5, "-inf"
+    ]);
     assert_eq!(plan.runs[0].params["no"].to_json(), read);
     let bounds = sweep("method: grid\nparameters: {x: {min: 1_000, max: 1_001}}").unwrap();
     assert_eq!(bounds.runs.len(), 2);

@@ -62,10 +62,10 @@ fn empty(line: &Line) -> Option<Problem> {
         return None;
     }
     let command = &line.command;
+    // As after `for` or `read`, or before `=`.
     let is_set_here = |name: &str| {
-        [format!("{name}="), format!("for {name} "), format!("read {name}")].iter().any(|setting| {
-            command.match_indices(setting).any(|(at, _)| !command[..at].ends_with('-'))
-        })
+        let mut words = command.split(|c: char| c.is_whitespace() || ";&|(".contains(c));
+        words.any(|word| word.split('=').next() == Some(name))
     };
     expansions(command).find_map(|name| {
         if name.starts_with(|c: char| c.is_ascii_digit()) {

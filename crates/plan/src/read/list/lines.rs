@@ -30,6 +30,8 @@ pub fn of(source: &Source) -> Vec<Line> {
         if backslashes % 2 == 1 && !text.trim_start().starts_with('#') {
             command.push_str(&text[..text.len() - 1]);
             open = Some((first, command));
+        } else if let Some(start) = unfinished(&(command.clone() + text)) {
+            open = Some((first, format!("{start} ")));
         } else {
             joined.push((first, command + text));
         }
@@ -39,6 +41,13 @@ pub fn of(source: &Source) -> Vec<Line> {
         (!command.is_empty()).then(|| Line { number, steps: steps(&command), command })
     };
     joined.into_iter().chain(open).filter_map(line).collect()
+}
+
+/// A line that ends in `&&`, `||` or `|`, without its comment. The next one belongs to it.
+fn unfinished(line: &str) -> Option<&str> {
+    let line = shell::without_trailing_comment(line);
+    let is_bare = shell::bare_chars(line).last().is_some_and(|(at, _)| at + 1 == line.len());
+    (is_bare && (line.ends_with("&&") || line.ends_with('|'))).then_some(line)
 }
 
 /// A step from its program on.

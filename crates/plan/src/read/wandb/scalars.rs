@@ -23,6 +23,9 @@ pub fn as_pyyaml_reads<'s>(node: &Node<'s>) -> Node<'s> {
     node.respelt(&|text| match text {
         "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some("true".into()),
         "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some("false".into()),
+        ".inf" | ".Inf" | ".INF" | "-.inf" | "-.Inf" | "-.INF" | ".nan" | ".NaN" | ".NAN" => {
+            Some(text.to_lowercase().replace('.', ""))
+        }
         _ => number(text),
     })
 }
