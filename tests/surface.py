@@ -35,8 +35,10 @@ def run(*words, **options):
 def commands(*words):
     text = run("stoker", *words, "--help")
     name = " ".join(["stoker", *words])
-    for short, long, value in re.findall(r"^ +(?:(-\w), )?(--[\w-]+)( <)?", text, re.MULTILINE):
+    # A flag that stands further in is only a word of a wrapped description.
+    for short, long, value in re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)( <)?", text, re.M):
         yield from (f"{name} {flag}{' VALUE' * bool(value)}" for flag in (short, long) if flag)
+    yield from (f"{name} {flag}" for flag in re.findall(r"\[alias:\s+(--[\w-]+)", text))
     listed = text.partition("Commands:\n")[2].partition("\n\n")[0]
     if not words:
         listed = text.partition("Options:")[0]

@@ -20,7 +20,7 @@ def test_the_surface_has_lost_nothing_and_all_of_it_is_on_record():
     released = set(surface.RELEASED.read_text().splitlines())
     today = surface.surface()
     assert not released - today, "programs that use these would break"
-    assert not today - released, "if these are meant to be public, run tests/surface.py"
+    assert not sorted(today - released), "if these are meant to be public, run tests/surface.py"
 
 
 def test_a_store_of_this_format_is_kept(shell):
