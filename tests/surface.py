@@ -33,7 +33,7 @@ def run(*words, **options):
 
 
 def commands(*words):
-    text = run("stoker", *words, "--help")
+    text = run("stoker", *words, "--help", env={**os.environ, "COLUMNS": "100"})
     name = " ".join(["stoker", *words])
     # A flag that stands further in is only a word of a wrapped description.
     for short, long, value in re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)( <)?", text, re.M):
