@@ -1,5 +1,6 @@
-"""The modules of each crate form no circle."""
+"""The modules of each crate, and those of the Python package, form no circle."""
 
+import ast
 import graphlib
 import re
 
@@ -38,3 +39,13 @@ def test_no_circle(crate):
     modules = {name: text for name, text in modules.items() if name[-1:] != ("tests",)}
     graph = {name: set(used_by(name, text, modules)) for name, text in modules.items()}
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(modules)
+
+
+def test_no_circle_in_the_package():
+    def imported(file):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                yield from [node.module] if node.module else (own.name for own in node.names)
+
+    graph = {file.stem: set(imported(file)) for file in REPOSITORY.glob("python/stoker/*.py")}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == {*graph, "_native"}

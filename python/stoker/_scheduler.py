@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from .optim import warmup_cosine
+from ._rates import warmup_cosine
 
 
 class WarmupCosine(LRScheduler):

@@ -25,7 +25,7 @@ _RUN_FIELDS = (
     "parent",
     "dir",
 )
-_ROW_FIELDS = ("experiment", "runs", "failed", "stopped", "mixed_code")
+_ROW_FIELDS = ("experiment", "rank", "no_rank", "runs", "failed", "stopped", "mixed_code")
 
 
 def runs(*names: str, where: Conditions = None, **selectors: Any) -> list[Record]:
@@ -54,6 +54,10 @@ def results(
     """
     flags = [*_repeated("where", where), *_repeated("against", against), "--json"]
     rows = _ask("results", names, flags, selectors)
+    caveats = {own["message"]: own["hint"] for row in rows for own in row["caveats"]}
+    for message, hint in caveats.items():
+        if hint is not None:
+            warnings.warn(f"{message}\nhint: {hint}", stacklevel=2)
     return _joined(
         [{**{field: row[field] for field in _ROW_FIELDS}, **_statistics(row)} for row in rows],
         params=[{**row["params"], **row["fixed"]} for row in rows],
@@ -90,11 +94,9 @@ def series(
 def _ask(command: str, names: Iterable[str], flags: list[str], options: Mapping[str, Any]) -> Any:
     words = [_command.executable(), command, *flags, *_command.flags(options), "--", *names]
     done = subprocess.run(words, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL)
-    said = done.stderr.strip()
     if done.returncode:
-        raise (ValueError if done.returncode == 2 else RuntimeError)(said.removeprefix("error: "))
-    if "warning: " in said:
-        warnings.warn(said, stacklevel=3)
+        said = done.stderr.strip().removeprefix("error: ")
+        raise (ValueError if done.returncode == 2 else RuntimeError)(said)
     return json.loads(done.stdout)
 
 

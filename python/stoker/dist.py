@@ -41,10 +41,10 @@ class Context:
     @property
     def device(self) -> str:
         """`"cuda:N"` or `"cpu"`. Finding out does not start CUDA."""
-        from ._gpus import gpus
+        from . import _native
 
         is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-        count = 0 if is_hidden else sum(gpu.visible for gpu in gpus())
+        count = 0 if is_hidden else sum(gpu["visible"] for gpu in _native.gpus())
         # A launcher that shows each rank only its own GPU makes that GPU number 0.
         return f"cuda:{self.local_rank if count > 1 else 0}" if count else "cpu"
 

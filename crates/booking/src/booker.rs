@@ -10,7 +10,6 @@ use stoker_model::{
 use stoker_schedule::{Decision, Holdings, HostState, Limits, Rebooking, Scheduler, Start, Waiter};
 
 use crate::Result;
-use crate::courtesy::Courtesy;
 use crate::error::BookingError;
 
 /// A queue, the GPUs that it may use, and its place in the line for them.
@@ -20,7 +19,7 @@ pub struct Booker {
     /// Set by a launcher of a store. Its priority and its times are filled in here.
     pub standing: Option<Standing>,
     allowed: Vec<String>,
-    courtesy: Courtesy,
+
     ticket: Option<Lease>,
     waiting_since: Option<Duration>,
     /// Its store's bookings, when it last knew.
@@ -80,8 +79,7 @@ impl Booker {
         let holdings = Holdings::of(bookings, states);
         // Of two who hold the same, the one whose run has just ended has had its turn.
         let queue = self.standing.map(|own| own.queue);
-        let held =
-            bookings.iter().filter(|entry| queue.is_some() && entry.content.queue == queue).count();
+        let held = bookings.iter().filter(|entry| Some(entry.content.queue) == queue).count();
         self.waiting_since.take_if(|_| held < self.held);
         self.held = held;
         let since = self.waiting_since.unwrap_or(now);
@@ -91,20 +89,11 @@ impl Booker {
             states,
             allowed: &allowed,
             rivals: &holdings.rivals(waiter, &Vec::from_iter(others)),
-            gives_way: false,
+
             ram_mib: ledger.and_then(|_| machine::spare_ram_mib()).unwrap_or(u64::MAX),
             limits,
         };
-        let decision = self.scheduler.decide(&host);
-        let is_owed = decision.starts.iter().any(|start| !start.grants.is_empty())
-            && self.standing.is_some_and(|own| {
-                holdings.leads_of_silent(waiter.uid, own.queue).any(|lead| lead <= 0)
-            });
-        let silent = bookings.iter().filter(|entry| entry.content.queue.is_none()).count();
-        if self.courtesy.gives_way(is_owed, silent, now) {
-            return self.scheduler.decide(&HostState { gives_way: true, ..host });
-        }
-        decision
+        self.scheduler.decide(&host)
     }
 
     /// Resizes the bookings of running runs, on which a decision's starts count.
@@ -129,12 +118,7 @@ impl Booker {
     }
 
     /// Takes or gives up its place in the line, once the decision's starts are booked.
-    pub fn line_up(
-        &mut self,
-        ledger: &Locked,
-        states: &[GpuState],
-        wanted: Option<(Demand, i32)>,
-    ) -> Result<()> {
+    pub fn line_up(&mut self, ledger: &Locked, wanted: Option<(Demand, i32)>) -> Result<()> {
         let now = uptime();
         self.waiting_since = wanted.map(|_| self.waiting_since.unwrap_or(now));
         let Some(((Demand { gpus, mib, least_mib, alone, load, .. }, priority), since)) =
@@ -144,21 +128,8 @@ impl Booker {
         };
         let standing = self.standing.map(|own| Standing { priority, since, renewed: now, ..own });
         let uuids = self.allowed.clone();
-        let mut ticket =
+        let ticket =
             Ticket { since, renewed: now, gpus, uuids, mib, least_mib, alone, load, standing };
-        if let Some(Standing { queue, .. }) = standing {
-            // A launcher that knows no standing gives way to any older ticket, and to all if it holds a GPU.
-            let holdings = Holdings::of(&ledger.contents().bookings, states);
-            let uid = own_uid();
-            if holdings.of_user(uid) > 0 {
-                ticket.since = now;
-            }
-            if holdings.of_queue(uid, Some(queue)) > 0
-                && holdings.leads_of_silent(uid, queue).all(|lead| lead <= 0)
-            {
-                ticket.renewed = Duration::ZERO;
-            }
-        }
         Ok(ledger.set_ticket(&mut self.ticket, Some(&ticket))?)
     }
 
@@ -197,7 +168,7 @@ impl Booker {
             alone: start.alone,
             load: start.load,
             ports: ports.clone(),
-            queue: Some(self.standing.map_or(0, |standing| standing.queue)),
+            queue: self.standing.map_or(0, |standing| standing.queue),
         })?;
         self.held += usize::from(self.standing.is_some());
         self.waiting_since.take_if(|_| !gpus.is_empty());

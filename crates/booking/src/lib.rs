@@ -4,7 +4,7 @@
 //! knows nothing of the store, so a training process that uses it never loads SQLite.
 
 mod booker;
-mod courtesy;
+
 mod error;
 mod explain;
 mod machine;

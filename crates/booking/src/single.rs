@@ -39,7 +39,7 @@ impl SingleBooker {
             Ok(mut ledger) => {
                 let states = self.machine.states(ledger.contents());
                 let decision = self.booker.decide(Some(&ledger), &states, Limits::NONE);
-                self.booker.line_up(&ledger, &states, decision.ticket)?;
+                self.booker.line_up(&ledger, decision.ticket)?;
                 if let Some(start) = decision.starts.first() {
                     return Ok(Answer::Booked(
                         self.booker.book(&mut ledger, &states, start, ports, holder)?.into(),

@@ -23,21 +23,21 @@ impl From<stoker_data::Error> for Failure {
     }
 }
 
-/// The errors to which the engine adds a hint.
-macro_rules! from_engine {
+/// The errors that get their hint from [`stoker_backend::Error`].
+macro_rules! with_hint {
     ($($error:ty),*) => {$(
         impl From<$error> for Failure {
             fn from(error: $error) -> Self {
-                Problem::from(stoker_engine::Error::from(error)).into()
+                Problem::from(stoker_backend::Error::from(error)).into()
             }
         }
     )*};
 }
 
-from_engine!(
+with_hint!(
     stoker_host::IoError,
     stoker_booking::BookingError,
-    stoker_engine::Error,
+    stoker_backend::Error,
     stoker_gpu::LedgerError,
     stoker_gpu::MaskError,
     stoker_store::StoreError

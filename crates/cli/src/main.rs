@@ -18,8 +18,8 @@ mod ui;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use stoker_engine::{gpu_test, slurm};
 use stoker_host::Context;
+use stoker_local::gpu_test;
 
 use crate::commands as command;
 use crate::failure::Result;
@@ -71,20 +71,22 @@ fn main() -> ExitCode {
         Some(stoker_supervisor::SUPERVISE) => {
             stoker_supervisor::supervise().map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
-        Some(slurm::JOB) => {
+        Some(stoker_slurm::JOB) => {
             let folder = std::env::args_os().nth(2).unwrap_or_default();
-            slurm::job(folder.into())
+            stoker_slurm::job(folder.into())
                 .map(|succeeded| u8::from(!succeeded).into())
                 .map_err(Into::into)
         }
-        Some(slurm::WORKER) => {
+        Some(stoker_slurm::WORKER) => {
             let folder = std::env::args_os().nth(2).unwrap_or_default();
-            slurm::worker(folder.into()).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+            stoker_slurm::worker(folder.into()).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
-        Some(slurm::NODE) => slurm::node().map(|()| ExitCode::SUCCESS).map_err(Into::into),
-        Some(slurm::NOTICE) => {
+        Some(stoker_slurm::NODE) => {
+            stoker_slurm::node().map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Some(stoker_slurm::NOTICE) => {
             let pid = std::env::args().nth(2).and_then(|pid| pid.parse().ok());
-            slurm::notice(pid.unwrap_or(0)).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+            stoker_slurm::notice(pid.unwrap_or(0)).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
         Some(gpu_test::PROBE) => Ok(u8::from(!gpu_test::probe(std::env::args().skip(2))).into()),
         Some(launch::DETACHED) => launch::detached(),

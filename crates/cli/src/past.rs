@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use stoker_engine::Forecast;
 use stoker_model::{Run, RunId, State, Status, count};
+use stoker_query::Forecast;
 use stoker_store::{Layout, Store};
 
 use crate::ui;

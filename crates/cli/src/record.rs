@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
-use stoker_engine::{Queue, Queued};
+use stoker_command::{Render, Setting};
 use stoker_host::now_ms;
 use stoker_model::{
-    Basis, Hold, Latest, MetricValues, Mib, Outcome, Params, Placement, Run, RunId, Setting, State,
+    Basis, Hold, Latest, MetricValues, Mib, Outcome, Params, Placement, Run, RunId, State,
     StoredRun, Value,
 };
+use stoker_query::{Queue, Queued};
 use stoker_store::{Layout, Store};
 
 use crate::failure::Result;

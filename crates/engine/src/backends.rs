@@ -2,31 +2,27 @@
 
 use std::time::Duration;
 
+use stoker_backend::{AnyBackend, Result};
+use stoker_local::LocalBackend;
 use stoker_model::{Attempt, Options, RunId, RunKey, Stop, Wait};
+use stoker_slurm::{SlurmBackend, Tracker};
 use stoker_store::{Layout, Store};
 
-use crate::Result;
-use crate::backend::Backend;
-use crate::local::LocalBackend;
-use crate::slurm::SlurmBackend;
-
-pub fn backend_for(options: &Options, layout: &Layout) -> Box<dyn Backend> {
-    if options.on_slurm {
-        Box::new(SlurmBackend::new(options, layout))
-    } else {
-        Box::new(LocalBackend::new(options, layout))
+pub fn backend_for(options: &Options, layout: &Layout) -> AnyBackend {
+    match options.on_slurm {
+        true => AnyBackend::Cluster(Box::new(SlurmBackend::new(options, layout))),
+        false => AnyBackend::Executor(Box::new(LocalBackend::new(options, layout))),
     }
 }
 
-/// One back end of each kind, for what concerns a whole store.
-pub struct Backends([Box<dyn Backend>; 2]);
+/// Sees to the runs that no launcher of this process watches, wherever they are.
+#[derive(Default)]
+pub struct Recovery(Tracker);
 
-impl Backends {
-    pub fn new(layout: &Layout) -> Self {
-        Self(
-            [true, false]
-                .map(|on_slurm| backend_for(&Options { on_slurm, ..Options::default() }, layout)),
-        )
+impl Recovery {
+    /// For a launcher's loop, which waits for nothing.
+    pub(crate) fn impatient() -> Self {
+        Self(Tracker::impatient())
     }
 
     /// Records what has happened while no launcher was watching, as every command does first.
@@ -35,41 +31,42 @@ impl Backends {
         self.catch_up_within(store, Duration::from_secs(3)).map(drop)
     }
 
-    /// The same for a loop, which must not wait. Returns what keeps it from knowing more.
-    pub fn keep_up(&mut self, store: &Store) -> Result<Vec<Wait>> {
+    /// The same without waiting for an answer from Slurm. Returns what keeps it from knowing more.
+    pub fn keep_up(&mut self, store: &Store) -> Result<Option<Wait>> {
         self.catch_up_within(store, Duration::ZERO)
     }
 
-    fn catch_up_within(&mut self, store: &Store, patience: Duration) -> Result<Vec<Wait>> {
-        if store.is_read_only() {
-            return Ok(Vec::new());
+    fn catch_up_within(&mut self, store: &Store, patience: Duration) -> Result<Option<Wait>> {
+        if !store.is_read_only() {
+            self.0.step(store, patience)?;
+            stoker_local::catch_up(store)?;
         }
-        self.0
-            .iter_mut()
-            .filter_map(|backend| backend.catch_up(store, patience).transpose())
-            .collect()
+        Ok(self.0.trouble().map(|words| Wait::SlurmUnreached(words.to_owned())))
     }
 
-    pub(crate) fn take_back(&mut self, store: &Store, runs: &[RunKey]) -> Result<()> {
-        self.0.iter_mut().try_for_each(|backend| backend.take_back(store, runs))
+    /// Takes back those of the runs that a cluster has and has not begun. They stay queued.
+    pub fn take_back(&self, store: &Store, runs: &[RunKey]) -> Result<()> {
+        stoker_slurm::withdraw(store, runs, self.0.scancel_patience)
     }
 
-    /// Asks the attempts to stop, and waits for those that it can reach.
-    pub(crate) fn see_off(
-        &mut self,
+    /// Stops the open attempts of runs that have been cancelled or paused, and waits for their end.
+    /// Returns those that it cannot reach, each with its host.
+    pub fn stop(
         store: &Store,
         runs: &[RunKey],
         attempts: &[Attempt],
         stop: Stop,
     ) -> Result<Vec<(RunId, String)>> {
+        let mut grace = Duration::ZERO;
         for attempt in attempts {
             store.layout().attempt(attempt.id, attempt.number).request_stop(stop)?;
+            if attempt.placement.job.is_some() {
+                grace = grace.max(store.launch(attempt.owner)?.options.grace);
+            }
         }
-        let mut unreached = Vec::new();
         // This machine first, where `--force` must act at once.
-        for backend in self.0.iter_mut().rev() {
-            unreached.extend(backend.see_off(store, runs, attempts, stop)?);
-        }
+        let unreached = stoker_local::wait_until_stopped(store, attempts, stop)?;
+        stoker_slurm::wait_until_stopped(store, runs, stop, grace)?;
         Ok(unreached)
     }
 }

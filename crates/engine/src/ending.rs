@@ -1,11 +1,10 @@
 //! How a launcher or a watcher left its runs.
 
-use stoker_model::{FollowUp, StoredRun, Study};
+use stoker_model::{StoredRun, Unmade};
 
 pub struct Ending {
     pub runs: Vec<StoredRun>,
-    /// These two have runs still to make, so that the sweep is not done.
-    pub follow_ups: Vec<FollowUp>,
-    pub searches: Vec<Study>,
+    /// If there are any, the sweep is not done.
+    pub unmade: Vec<Unmade>,
     pub signal: Option<i32>,
 }

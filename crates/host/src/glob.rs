@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use stoker_model::{Problem, bad_glob};
+use stoker_model::Problem;
 
 /// What `pattern` matches under `folder`, sorted. The folder's own name is never a pattern.
 pub fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
@@ -21,4 +21,12 @@ pub fn glob_matches(folder: &Path, pattern: &str, path: &Path) -> bool {
 fn under(folder: &Path, pattern: &str) -> String {
     let folder = glob::Pattern::escape(&folder.to_string_lossy());
     Path::new(&folder).join(pattern).to_string_lossy().into()
+}
+
+pub fn bad_glob(pattern: &str, error: &glob::PatternError) -> Problem {
+    Problem::new(
+        format!("`{pattern}` is not a glob: {}", error.msg),
+        "`*` matches within a name, `**` any folders, and `[[]` a bracket",
+    )
+    .about(pattern)
 }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use stoker_model::{
-    Attempt, AttemptEnd, Code, FollowUp, LaunchKey, Placement, Problem, Run, RunKey, Status, Stop,
-    StoredRun, Usage, Wait, Waits,
+    Attempt, AttemptEnd, Code, LaunchKey, Placement, Problem, Run, RunKey, Status, Stop, StoredRun,
+    Unmade, Usage, Wait, Waits,
 };
 
 #[derive(Debug)]
 pub enum Action {
     Backend(LaunchKey, Command),
+    /// Only for a launch that owns its attempts.
+    Executor(LaunchKey, AttemptCommand),
     /// → `Identified` or `NotIdentified`
     Identify(RunKey, Arc<Run>),
     /// → `Began`
@@ -37,10 +39,8 @@ pub enum Action {
     Hold(Vec<RunKey>, String),
     /// → `Amended`
     ReadRecipe(RunKey),
-    /// Asks the launch's sweep for these runs. → `Added`, and then `FollowedUp`
-    FollowUp(LaunchKey, Vec<FollowUp>),
-    /// Asks a search for its next run. → `Added`, and then `Searched`
-    Search(LaunchKey, Arc<str>),
+    /// Asks the launch's sweep for these runs, which are of one experiment. → `Added`, and then `Answered`
+    MakeRuns(LaunchKey, Vec<Unmade>),
     Report(Report),
 }
 
@@ -53,12 +53,18 @@ pub enum Command {
         run: StoredRun,
     },
     Retract(RunKey),
-    /// Find room for at most this many of the offered runs. → `Placed` for each
-    Place {
+    /// Find room for at most this many of the offered runs, or hand them to a cluster. → `Placed` for
+    /// each run that has room
+    Dispatch {
         most: usize,
     },
+}
+
+/// What a launcher tells a back end that starts and watches attempts for it.
+#[derive(Debug)]
+pub enum AttemptCommand {
     /// The placed run's attempt is committed, as its status shows. → `Ended`
-    Start(StoredRun),
+    Start(StoredRun, Box<Code>),
     /// Watch an attempt that a dead launcher started. → `Ended`
     Adopt {
         position: usize,
@@ -67,7 +73,7 @@ pub enum Command {
     },
     Stop(RunKey, Stop),
     /// Have the attempt's supervisor look for a request in its folder now.
-    Look(RunKey),
+    Wake(RunKey),
     /// Forget a run that was placed and will not start, or an attempt that is out of reach.
     Release(RunKey),
     /// An attempt of this run has ended and was measured, perhaps by another launcher.
@@ -84,7 +90,7 @@ pub enum Report {
     /// Why the next runs are not starting. Empty once none waits.
     Waiting(Vec<Wait>),
     /// How many points a search has yet to make, as far as that is known. `None` once it has ended.
-    Unmade(Arc<str>, Option<usize>),
+    PointsLeft(Arc<str>, Option<usize>),
     /// The breaker has stopped this experiment.
     Tripped(Arc<str>, Problem),
     Note(String),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stoker_model::{LaunchKey, Placement, RunKey, Wait};
+use stoker_model::{Code, LaunchKey, Placement, RunKey, Wait};
 
 #[derive(Default)]
 pub struct Attempts(BTreeMap<RunKey, OwnAttempt>);
@@ -19,7 +19,8 @@ pub struct OwnAttempt {
 pub enum Stage {
     /// Its code is being identified.
     Placed(Box<Placement>),
-    Committing,
+    /// Its attempt is being committed, with this code.
+    Committing(Box<Code>),
     Running {
         number: u32,
         is_adopted: bool,
@@ -27,9 +28,7 @@ pub enum Stage {
         stall: Option<Wait>,
     },
     /// Its end is being recorded. Nothing new is placed meanwhile if that `may_change_queue`.
-    Recording {
-        may_change_queue: bool,
-    },
+    Recording { may_change_queue: bool },
 }
 
 impl OwnAttempt {
@@ -76,7 +75,7 @@ impl Attempts {
     /// Whether a launch must wait for an answer before more of its runs can be placed well.
     pub fn hold_up(&self, launch: LaunchKey) -> bool {
         self.0.values().any(|attempt| match attempt.stage {
-            Stage::Placed(_) | Stage::Committing => attempt.launch == launch,
+            Stage::Placed(_) | Stage::Committing(_) => attempt.launch == launch,
             Stage::Running { .. } => false,
             Stage::Recording { may_change_queue } => may_change_queue,
         })

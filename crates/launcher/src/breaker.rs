@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stoker_model::{Outcome, Run, State, StoredRun, Symptom};
+use stoker_results::PointKey;
 
 /// How many first runs must fail alike, also in words.
 const FIRST_FAILURES: (usize, &str) = (3, "three");
@@ -62,7 +63,9 @@ impl Breaker {
         let line = quick_failure(outcome)?;
         let before = before.filter(|own| are_alike((&own.line, &own.last), (line, run)));
         // Five seeds of one bad point are one failure, and so are five models that are too large.
-        let is_point = |other: &Run| other.is_same_point(run);
+        let is_point = |other: &Run| {
+            other.seed != run.seed && PointKey::of_run(other) == PointKey::of_run(run)
+        };
         let is_another_seed = before.as_ref().is_some_and(|own| is_point(&own.last))
             && !history.last_success.as_deref().is_some_and(is_point);
         let is_telling =

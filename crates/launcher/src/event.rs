@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use stoker_model::{
-    Attempt, Circumstances, Code, FollowUp, Identity, LaunchKey, Liveness, Options, Outcome,
-    Placement, Problem, Recipe, RunId, RunKey, State, Status, StoredRun, Study, Usage, Wait, Waits,
+    Attempt, Circumstances, Code, Identity, LaunchKey, Liveness, Options, Outcome, Placement,
+    Problem, Recipe, RunId, RunKey, Status, StoredRun, Unmade, Usage, Wait, Waits,
 };
 
 #[derive(Debug)]
@@ -15,12 +15,6 @@ pub enum Event {
         launch: LaunchKey,
         options: Options,
         owns_attempts: bool,
-    },
-    /// The launch has a search, of whose runs at most `slots` go at once. It comes before its runs.
-    Searching {
-        launch: LaunchKey,
-        study: Study,
-        slots: usize,
     },
     Added(LaunchKey, Batch),
     /// A run's status in the store, whoever changed it. `None` if the run was removed.
@@ -39,10 +33,8 @@ pub enum Event {
     Adopted(Box<Attempt>),
     /// Whether any run of an experiment has ever succeeded.
     HasSucceeded(Arc<str>, bool),
-    /// The sweep has answered `Action::FollowUp`, and its runs are added.
-    FollowedUp(LaunchKey),
-    /// A search has answered `Action::Search`, and any runs are added.
-    Searched(LaunchKey, Arc<str>, SearchReply),
+    /// The sweep has answered `Action::MakeRuns` for the experiment at this position, and any runs are added.
+    Answered(LaunchKey, usize, Reply),
     /// The run is losing, and its attempt's folder says so.
     Losing(RunKey),
     Interrupted(Interrupt),
@@ -56,15 +48,17 @@ pub enum Event {
 #[derive(Debug, Default)]
 pub struct Batch {
     pub runs: Vec<StoredRun>,
-    pub follow_ups: Vec<FollowUp>,
-    /// The parents of both, unless they have been removed.
-    pub parents: HashMap<RunId, (RunKey, State)>,
+    pub unmade: Vec<Unmade>,
+    /// The parents of the runs and of the follow-ups, unless they have been removed.
+    pub parents: HashMap<RunId, (RunKey, Status)>,
+    /// The most runs at once of each search, by its position.
+    pub slots: HashMap<usize, usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SearchReply {
+pub enum Reply {
     AskAgain,
-    /// Until a run has ended.
+    /// It has nothing more until another run has ended.
     Wait,
     /// It cannot go on, and stays unfinished.
     Stuck,

@@ -9,7 +9,7 @@
 //! | The launcher says | And then hears |
 //! |---|---|
 //! | `Offer`: the run may start | |
-//! | `Place`: find room for what was offered | `Placed` |
+//! | `Dispatch`: find room for what was offered | `Placed` |
 //! | `Identify` the code that it would run | `Identified` |
 //! | `Begin`: commit the attempt in the store | `Began` |
 //! | `Start` its command | `Ended` |
@@ -19,12 +19,14 @@ mod action;
 mod attempts;
 mod breaker;
 mod event;
-mod follow_ups;
+
 mod launcher;
 mod runs;
-mod searches;
+mod shared_queue;
+mod sources;
 mod trace;
 
-pub use action::{Action, Command, Report};
-pub use event::{Batch, Event, Finished, Interrupt, OpenAttempt, SearchReply, Update};
+pub use action::{Action, AttemptCommand, Command, Report};
+pub use event::{Batch, Event, Finished, Interrupt, OpenAttempt, Reply, Update};
 pub use launcher::Launcher;
+pub use shared_queue::{SharedQueue, replay};

@@ -31,7 +31,7 @@ pub struct Entry {
 }
 
 struct Family {
-    /// The parent has succeeded, or has been removed.
+    /// The parent has finished, or has been removed.
     may_start: bool,
     children: Vec<usize>,
 }
@@ -42,18 +42,18 @@ impl Runs {
         &mut self,
         launch: LaunchKey,
         stored: StoredRun,
-        parent: Option<(RunKey, State)>,
+        parent: Option<&(RunKey, Status)>,
     ) -> Option<usize> {
         if self.positions.contains_key(&stored.key) {
             return None;
         }
         let position = self.entries.len();
         self.positions.insert(stored.key, position);
-        if let Some((key, state)) = parent {
-            let family = Family { may_start: state == State::Succeeded, children: Vec::new() };
-            self.families.entry(key).or_insert(family).children.push(position);
+        if let Some((key, status)) = parent {
+            let family = Family { may_start: status.has_finished(), children: Vec::new() };
+            self.families.entry(*key).or_insert(family).children.push(position);
         }
-        let parent = parent.map(|(key, _)| key);
+        let parent = parent.map(|(key, _)| *key);
         self.entries.push(Entry { stored, launch, is_open: true, is_offered: false, parent });
         self.open += 1;
         self.file(position);
@@ -75,7 +75,7 @@ impl Runs {
 
     /// Takes a parent's new status, and returns the children that this frees or holds back.
     pub fn update_parent(&mut self, key: RunKey, status: Option<&Status>) -> Vec<usize> {
-        let may_start = status.is_none_or(|status| status.state() == State::Succeeded);
+        let may_start = status.is_none_or(Status::has_finished);
         let Some(family) = self.families.get_mut(&key).filter(|own| own.may_start != may_start)
         else {
             return Vec::new();
@@ -142,7 +142,8 @@ impl Runs {
     /// A launcher waits for runs that the user has paused, and not for those that keep failing.
     pub fn is_done(&self) -> bool {
         let is_left = |entry: &Entry| !entry.is_open || self.is_behind_breaker(entry);
-        self.open == 0 || !self.held.is_empty() && self.entries.iter().all(is_left)
+        // From the back, where a long queue has its open runs.
+        self.open == 0 || !self.held.is_empty() && self.entries.iter().rev().all(is_left)
     }
 
     fn is_behind_breaker(&self, entry: &Entry) -> bool {

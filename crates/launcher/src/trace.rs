@@ -5,7 +5,7 @@ use std::fmt;
 
 use stoker_model::{Mib, count};
 
-use crate::action::{Action, Command};
+use crate::action::{Action, AttemptCommand, Command};
 use crate::event::{Batch, Event, Update};
 
 impl Event {
@@ -24,7 +24,7 @@ impl Event {
 impl Action {
     /// As [`Event::is_routine`].
     pub fn is_routine(&self) -> bool {
-        matches!(self, Self::Survey | Self::Report(_) | Self::Backend(_, Command::Place { .. }))
+        matches!(self, Self::Survey | Self::Report(_) | Self::Backend(_, Command::Dispatch { .. }))
     }
 }
 
@@ -34,13 +34,8 @@ impl fmt::Display for Event {
             Self::Opened { launch, options, .. } => {
                 write!(f, "launch {launch} opens with {options:?}")
             }
-            Self::Added(launch, Batch { runs, follow_ups, .. }) => {
-                write!(
-                    f,
-                    "launch {launch} gets {} and {}",
-                    count(runs.len(), "run"),
-                    count(follow_ups.len(), "follow-up")
-                )
+            Self::Added(launch, Batch { runs, .. }) => {
+                write!(f, "launch {launch} gets {}", count(runs.len(), "run"))
             }
             Self::Changed(run, Some(status)) => {
                 write!(f, "run {run} is {}", status.state())?;
@@ -69,10 +64,8 @@ impl fmt::Display for Event {
             Self::HasSucceeded(experiment, answer) => {
                 write!(f, "whether `{experiment}` has ever succeeded: {answer}")
             }
-            Self::FollowedUp(launch) => write!(f, "the sweep of launch {launch} has answered"),
-            Self::Searching { study, .. } => write!(f, "`{}` is a search", study.experiment),
-            Self::Searched(_, experiment, reply) => {
-                write!(f, "the search `{experiment}` has answered: {reply:?}")
+            Self::Answered(launch, _, reply) => {
+                write!(f, "the sweep of launch {launch} has answered: {reply:?}")
             }
             Self::Losing(run) => write!(f, "run {run} is losing"),
             Self::Interrupted(interrupt) => write!(f, "interrupt {interrupt:?}"),
@@ -116,6 +109,7 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Backend(_, command) => command.fmt(f),
+            Self::Executor(_, command) => command.fmt(f),
             Self::Identify(run, _) => write!(f, "identify the code of run {run}"),
             Self::Begin { run, .. } => write!(f, "commit an attempt of run {run}"),
             Self::RecordUsage { run, .. } => write!(f, "record what run {run} uses"),
@@ -135,10 +129,9 @@ impl fmt::Display for Action {
             }
             Self::Hold(runs, _) => write!(f, "hold {}", count(runs.len(), "run")),
             Self::ReadRecipe(run) => write!(f, "read the recipe of run {run}"),
-            Self::FollowUp(_, due) => {
-                write!(f, "ask the sweep about {}", count(due.len(), "parent"))
+            Self::MakeRuns(_, due) => {
+                write!(f, "ask the sweep for runs of `{}`", due[0].experiment)
             }
-            Self::Search(_, experiment) => write!(f, "ask the search `{experiment}` for a run"),
             Self::Report(_) => f.write_str("tell the user"),
         }
     }
@@ -151,11 +144,18 @@ impl fmt::Display for Command {
                 write!(f, "offer run {} ({} of `{}`)", run.key, run.run.id, run.run.experiment)
             }
             Self::Retract(run) => write!(f, "retract run {run}"),
-            Self::Place { .. } => f.write_str("place what fits"),
-            Self::Start(run) => write!(f, "start run {} ({})", run.key, run.run.id),
+            Self::Dispatch { .. } => f.write_str("place what fits"),
+        }
+    }
+}
+
+impl fmt::Display for AttemptCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start(run, _) => write!(f, "start run {} ({})", run.key, run.run.id),
             Self::Adopt { run, .. } => write!(f, "watch run {} ({})", run.key, run.run.id),
             Self::Stop(run, stop) => write!(f, "stop run {run} ({stop:?})"),
-            Self::Look(run) => write!(f, "wake the supervisor of run {run}"),
+            Self::Wake(run) => write!(f, "wake the supervisor of run {run}"),
             Self::Release(run) => write!(f, "release run {run}"),
             Self::Learn(run) => write!(f, "learn from run {}", run.key),
             Self::Close => f.write_str("place nothing more"),

@@ -10,12 +10,23 @@ use stoker_host::modified_ms;
 use stoker_model::FileUse;
 
 use crate::found::Found;
-use crate::source::{Source, TOO_LARGE};
+use crate::source::Source;
 use crate::tail::News;
 
-/// It is stored, and known again by its words, so it can never change.
-pub const DISOWNED: &str =
-    "another run used the same file at the same time, so its numbers are left out";
+/// Why a file is not read as a run's.
+#[derive(Clone, Copy, PartialEq, thiserror::Error, Debug)]
+pub enum Unread {
+    #[error("it is gone")]
+    Gone,
+    #[error("the run has moved or deleted it")]
+    TakenAway,
+    #[error("it is older than the run")]
+    TooOld,
+    #[error("it has changed since the run ended")]
+    ChangedSince,
+    #[error("it held other numbers before the run added to it")]
+    AppendedTo,
+}
 
 /// When a run began and ended, by the clock of the file system.
 #[derive(Clone, Copy, Default)]
@@ -36,7 +47,7 @@ pub struct File<'a> {
 pub struct Files {
     run_dir: PathBuf,
     open: BTreeMap<PathBuf, (PathBuf, Box<dyn Source>)>,
-    refused: BTreeMap<PathBuf, &'static str>,
+    refused: BTreeMap<PathBuf, Unread>,
     /// Written by the run, whether they could be read or not.
     claimed: BTreeSet<PathBuf>,
     /// What has been read for good from files outside the run's folder.
@@ -62,7 +73,7 @@ impl Files {
         }
     }
 
-    pub fn refuse(&mut self, key: &Path, why: &'static str) {
+    pub fn refuse(&mut self, key: &Path, why: Unread) {
         self.open.remove(key);
         self.refused.insert(key.to_owned(), why);
     }
@@ -81,7 +92,7 @@ impl Files {
         }
         // A file may have grown too large for the way in which it was first opened.
         let is_open = (self.open.get(key))
-            .is_some_and(|(own, source)| own == path && source.found().notes != [TOO_LARGE]);
+            .is_some_and(|(own, source)| own == path && !source.found().is_too_large);
         let is_outside = (is_last || !is_open) && self.is_outside(path);
         let span = Span {
             began_ms: span.began_ms.filter(|_| is_outside || is_unnamed),
@@ -89,7 +100,7 @@ impl Files {
         };
         if let Some(why) = (is_last || !is_open).then(|| doubt(path, span)).flatten() {
             // What was read so far may not be its end.
-            self.refuse(key, if is_open && why == GONE { TAKEN_AWAY } else { why });
+            self.refuse(key, if is_open && why == Unread::Gone { Unread::TakenAway } else { why });
             return News::Nothing;
         }
         if !is_open {
@@ -109,30 +120,27 @@ impl Files {
         News::All
     }
 
-    pub fn get(&self, key: &Path) -> Result<&Found, &'static str> {
+    pub fn get(&self, key: &Path) -> Result<&Found, Unread> {
         let kept = self.kept.get(&key.display().to_string());
         let found = kept.or_else(|| Some(self.open.get(key)?.1.found()));
-        found.ok_or_else(|| self.refused.get(key).copied().unwrap_or(GONE))
+        found.ok_or_else(|| self.refused.get(key).copied().unwrap_or(Unread::Gone))
     }
 
     pub fn uses(&self) -> BTreeMap<String, FileUse> {
         let claimed = self.claimed.iter().map(|key| (key.display().to_string(), FileUse::Read));
         let kept = self.kept.iter().map(|(key, found)| {
-            (key.clone(), if found.notes == [DISOWNED] { FileUse::Disowned } else { FileUse::Read })
+            (key.clone(), if found.is_disowned { FileUse::Disowned } else { FileUse::Read })
         });
         claimed.chain(kept).collect()
     }
 }
 
-pub const GONE: &str = "it is gone";
-pub const TAKEN_AWAY: &str = "the run has moved or deleted it";
-
 /// Why a file cannot be read as this run's.
-fn doubt(path: &Path, span: Span) -> Option<&'static str> {
-    let Ok(written) = path.metadata().as_ref().map(modified_ms) else { return Some(GONE) };
+fn doubt(path: &Path, span: Span) -> Option<Unread> {
+    let Ok(written) = path.metadata().as_ref().map(modified_ms) else { return Some(Unread::Gone) };
     if span.began_ms.is_some_and(|began| written < began) {
-        return Some("it is older than the run");
+        return Some(Unread::TooOld);
     }
     let has_changed = span.ended_ms.is_some_and(|ended| written > ended);
-    has_changed.then_some("it has changed since the run ended")
+    has_changed.then_some(Unread::ChangedSince)
 }

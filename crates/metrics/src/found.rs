@@ -8,16 +8,21 @@ use serde::{Deserialize, Serialize};
 use crate::series::Series;
 
 /// More names than this are ids or samples, not metrics.
-const MAX_NAMES: usize = 1000;
+pub const MAX_NAMES: usize = 1000;
 
 /// Series by name, with what there is to say about reading them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Found {
     pub series: BTreeMap<String, Series>,
     pub notes: Vec<String>,
+    /// Another run used the file at the same time, so nothing is taken from it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_disowned: bool,
+    #[serde(skip)]
+    pub is_too_large: bool,
     /// How often values without a step have been added.
     #[serde(skip)]
-    writes: u64,
+    pub(crate) writes: u64,
 }
 
 impl Found {

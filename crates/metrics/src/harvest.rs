@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use stoker_model::{MetricSpec, Summary};
+use stoker_model::{FileUse, MetricSpec, Summary};
 
-use crate::files::DISOWNED;
 use crate::found::Found;
 use crate::series::Series;
 
@@ -24,12 +23,16 @@ pub struct RunMetrics {
 impl RunMetrics {
     /// Gives up, for good, what was read from a file that may hold another run's numbers.
     pub fn disown(&mut self, path: &str) {
-        self.outside.insert(path.to_owned(), Found::noting(DISOWNED));
+        let note = "another run used the same file at the same time, so its numbers are left out";
+        self.outside.insert(path.to_owned(), Found { is_disowned: true, ..Found::noting(note) });
     }
 
     /// Before format 3, the series of a file were kept only among all the others.
     pub(crate) fn into_kept_files(self, folder: Option<&PathBuf>) -> BTreeMap<String, Found> {
         let mut kept = self.outside;
+        for (path, found) in &mut kept {
+            found.is_disowned |= self.summary.outside.get(path) == Some(&FileUse::Disowned);
+        }
         if kept.is_empty() {
             for (name, file) in self.summary.files {
                 let path = folder.map_or(PathBuf::from(&file), |folder| folder.join(&file));

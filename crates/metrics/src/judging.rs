@@ -70,5 +70,9 @@ pub fn first_met(condition: &Condition, spec: &MetricSpec, series: &Series) -> O
             }
     })?;
     let value = if let Sign::Flat(_) = sign { best.1 } else { now.1 };
-    Some(EarlyStop { step: now.0, metric: metric.clone(), value, cause: StopCause::Met(*sign) })
+    let cause = match (sign, spec.is_maximised(metric)) {
+        (Sign::Above(_), Some(true)) | (Sign::Below(_), Some(false)) => StopCause::Reached(*sign),
+        _ => StopCause::Met(*sign),
+    };
+    Some(EarlyStop { step: now.0, metric: metric.clone(), value, cause })
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use stoker_model::{MetricSpec, decode_leniently};
+use stoker_model::MetricSpec;
 
 use crate::files::{File, Files, Span};
 use crate::found::{Found, View};
@@ -113,7 +113,7 @@ fn is_large_json_lines(path: &Path) -> bool {
 
 /// The format is known by the content.
 fn parse(path: &Path, bytes: &[u8]) -> Found {
-    let text = decode_leniently(bytes);
+    let (text, _) = stoker_host::decode(bytes);
     let is_json = text.trim_start().starts_with(['{', '['])
         || path
             .extension()
@@ -122,7 +122,10 @@ fn parse(path: &Path, bytes: &[u8]) -> Found {
     let mut reader = Json::default();
     match is_json.then(|| json::parse(text.as_bytes())) {
         None => table::read(&text, &mut reader.found),
-        Some(Some(value)) => reader.read(&value),
+        Some(Some(value)) => {
+            reader.read(&value);
+            reader.finish(b"");
+        }
         Some(None) if text.lines().any(is_record) => {
             let taken = reader.take(text.as_bytes());
             reader.finish(&text.as_bytes()[taken..]);

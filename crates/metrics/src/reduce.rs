@@ -1,19 +1,22 @@
 //! Which value of each series stands for the run.
 
-use stoker_model::{Goal, MetricSpec, Number, Reduce, Summary};
+use stoker_model::{Goal, MetricName, MetricSpec, Number, Reduce, Summary};
 
 use crate::found::View;
 use crate::series::{Point, Series};
 
 /// Fills in the values, and says which `select` has left out.
 pub fn summarise(spec: &MetricSpec, view: &View, summary: &mut Summary) {
+    let goal = spec.goal.as_ref().and_then(|goal| view.series.get(&goal.metric));
+    summary.last_step = goal.and_then(|series| Some(series.last()?.0));
     let Summary { values, left_out, notes, .. } = summary;
     let asked = |name: &str| {
         let metric = spec.metrics.iter().find(|metric| metric.name == name);
         metric.map(|metric| metric.reduce).unwrap_or_default()
     };
-    let reduced =
-        |name: &str, series: &Series| Some((name.into(), Number(series.reduce(asked(name))?)));
+    let reduced = |name: &str, series: &Series| {
+        Some((MetricName::plain(name), Number(series.reduce(asked(name))?)))
+    };
     let all = view.series.iter();
     let Some(select) = &spec.select else {
         return values.extend(all.filter_map(|(name, series)| reduced(name, series)));
@@ -30,16 +33,16 @@ pub fn summarise(spec: &MetricSpec, view: &View, summary: &mut Summary) {
     };
     for (name, series) in all {
         if *name == select.metric {
-            values.insert(name.into(), best.point().1);
+            values.insert(MetricName::plain(name), best.point().1);
         } else if asked(name) != Reduce::Last {
             values.extend(reduced(name, series));
         } else if let ([only], [_, _, ..]) = (&series.points[..], &best.series.points[..])
             && !best.is_last_of(series)
         {
             // Such as a test score from the end, of whichever weights the trainer chose.
-            values.insert(format!("{name} (last)").into(), only.1);
+            values.insert(MetricName { name: name.into(), is_last: true }, only.1);
         } else if let Some(value) = best.value_of(series) {
-            values.insert(name.into(), value);
+            values.insert(MetricName::plain(name), value);
         } else {
             left_out.push(name.into());
         }

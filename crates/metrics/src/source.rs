@@ -10,7 +10,6 @@ use crate::tail::{News, Parser, Tail};
 
 /// Of a file that is read whole.
 pub const MAX_WHOLE_BYTES: u64 = 64 << 20;
-pub const TOO_LARGE: &str = "it is over 64 MiB, which only JSON Lines may be";
 
 pub trait Source: Send {
     fn read_on(&mut self) -> News;
@@ -69,7 +68,10 @@ impl Source for Whole {
         self.found = match (file.len() <= MAX_WHOLE_BYTES).then(|| fs::read(&self.path)) {
             Some(Ok(bytes)) => (self.parse)(&self.path, &bytes),
             Some(Err(error)) => Found::noting(&error.to_string()),
-            None => Found::noting(TOO_LARGE),
+            None => Found {
+                is_too_large: true,
+                ..Found::noting("it is over 64 MiB, which only JSON Lines may be")
+            },
         };
         News::All
     }

@@ -19,11 +19,11 @@ pub struct Amendment {
 }
 
 /// What holds for the runs that a launch has yet to make, by their experiment.
-pub type Orders = BTreeMap<Arc<str>, Order>;
+pub type Presets = BTreeMap<Arc<str>, Preset>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Order {
+pub struct Preset {
     pub amendment: Amendment,
     pub is_paused: bool,
 }

@@ -29,10 +29,9 @@ pub struct Booking {
     pub load: Option<u32>,
     #[serde(default)]
     pub ports: Vec<u16>,
-    /// Stands for the store whose run it is, or is 0. A launcher that leaves it out gets no ticket
-    /// while it holds a GPU, so nobody can see whether it waits.
+    /// A hash that stands for the store whose run it is, or 0 for a command without a store.
     #[serde(default)]
-    pub queue: Option<u64>,
+    pub queue: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,8 +61,7 @@ pub struct Ticket {
     pub least_mib: u64,
     pub alone: bool,
     pub load: Option<u32>,
-    /// Without it, the waiter holds no GPU and wants room for one run. A launcher that knows no
-    /// such field takes every ticket so, and the times above are set to steer that.
+    /// Without it, the waiter holds no GPU and wants room for one run, as `stoker exec` does.
     #[serde(default)]
     pub standing: Option<Standing>,
 }
@@ -72,9 +70,9 @@ pub struct Ticket {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Standing {
-    /// As in its bookings.
+    /// The same as [`Booking::queue`].
     pub queue: u64,
-    /// Those of its next run, which order the launchers of one store.
+    /// The priority and the launch of its next run, which order the launchers of one store.
     pub priority: i32,
     pub queued_by: i64,
     /// How many runs it could start.

@@ -56,6 +56,8 @@ pub enum StopCause {
         best: Number,
     },
     Met(Sign),
+    /// It has passed a bound on the good side.
+    Reached(Sign),
 }
 
 impl StopIf {
@@ -65,12 +67,19 @@ impl StopIf {
 }
 
 impl EarlyStop {
-    pub(crate) fn has_diverged(&self, spec: &MetricSpec) -> bool {
+    /// Whether the run has levelled off or reached its aim, and so has given all that it would.
+    pub fn is_finish(&self) -> bool {
+        matches!(self.cause, StopCause::Met(Sign::Flat(_)) | StopCause::Reached(_))
+    }
+
+    pub fn has_diverged(&self, spec: &MetricSpec) -> bool {
         match self.cause {
             StopCause::Met(Sign::NotFinite) => true,
             StopCause::Met(Sign::Above(_)) => spec.is_maximised(&self.metric) != Some(true),
             StopCause::Met(Sign::Below(_)) => spec.is_maximised(&self.metric) != Some(false),
-            StopCause::Met(Sign::Flat(_)) | StopCause::Losing { .. } => false,
+            StopCause::Met(Sign::Flat(_)) | StopCause::Reached(_) | StopCause::Losing { .. } => {
+                false
+            }
         }
     }
 }
@@ -90,16 +99,19 @@ impl fmt::Display for EarlyStop {
                     brief(*best)
                 )
             }
-            StopCause::Met(Sign::NotFinite) => write!(f, "{metric} was {value} at step {step}"),
-            StopCause::Met(Sign::Above(bound)) => {
-                write!(f, "{metric} was {value} at step {step}, above {bound}")
-            }
-            StopCause::Met(Sign::Below(bound)) => {
-                write!(f, "{metric} was {value} at step {step}, below {bound}")
-            }
-            StopCause::Met(Sign::Flat(steps)) => {
-                write!(f, "at step {step}, {metric} had not improved on {value} for {steps} steps")
-            }
+            StopCause::Met(sign) | StopCause::Reached(sign) => match sign {
+                Sign::NotFinite => write!(f, "{metric} was {value} at step {step}"),
+                Sign::Above(bound) => {
+                    write!(f, "{metric} was {value} at step {step}, above {bound}")
+                }
+                Sign::Below(bound) => {
+                    write!(f, "{metric} was {value} at step {step}, below {bound}")
+                }
+                Sign::Flat(steps) => write!(
+                    f,
+                    "at step {step}, {metric} had not improved on {value} for {steps} steps"
+                ),
+            },
         }
     }
 }

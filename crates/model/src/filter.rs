@@ -2,8 +2,6 @@
 
 use std::cmp::Ordering;
 
-use crate::render::Setting;
-use crate::run::Run;
 use crate::value::{Key, Value};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,21 +75,6 @@ impl Test {
             Self::Compare { bound, passing } => {
                 compare(*bound).is_some_and(|order| passing.contains(&order))
             }
-        }
-    }
-}
-
-impl Run {
-    /// The value that a selector sees: of the seed, of a key of [`Self::all_params`], or of `parent.KEY`.
-    pub fn parameter(&self, key: &str, setting: &Setting) -> Option<Value> {
-        match self.all_params().get(key) {
-            Some(Value::Template(_)) if self.params.contains_key(key) => {
-                self.filled_params(setting).ok()?.swap_remove(key)
-            }
-            Some(value) => Some(value.clone()),
-            None if key == "seed" => self.seed.map(Value::integer),
-            // Also where the parent's value is the run's own.
-            None => self.parent.as_ref()?.as_run().parameter(key.strip_prefix("parent.")?, setting),
         }
     }
 }

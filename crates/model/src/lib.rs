@@ -7,26 +7,27 @@ mod code;
 mod curve;
 mod demand;
 mod early_stop;
-mod encoding;
+
 mod fate;
 mod filter;
 mod gpu;
 mod gpu_state;
 mod keys;
 mod metric;
+mod metric_name;
 mod options;
 mod outcome;
-mod patterns;
+
 pub mod placeholder;
 mod placement;
 mod plan;
 mod problem;
 mod process;
-mod rank_launcher;
+
 mod recipe;
-mod render;
+
 mod run;
-pub mod shell;
+
 mod slurm;
 mod state;
 mod status;
@@ -38,33 +39,27 @@ mod usage;
 mod value;
 mod wait;
 
-pub use amendment::{Amendment, Order, Orders};
-pub use attempt::{Attempt, Stop};
+pub use amendment::{Amendment, Preset, Presets};
+pub use attempt::{Account, Attempt, Stop};
 pub use booking::{Booking, Claim, Entry, Standing, Ticket};
 pub use code::Code;
 pub use curve::Curve;
 pub use demand::{Basis, Demand, MoreRoom};
 pub use early_stop::{Condition, EarlyStop, Sign, StopCause, StopIf, rounded};
-pub use encoding::{decode, decode_leniently};
 pub use fate::{Begun, Evidence, Fate, Presence, Started, fate};
 pub use filter::{Filter, Test, all_hold};
 pub use gpu::{Gpu, GpuProcess, Memory, Mode, Vendor, VisibleProcess};
 pub use gpu_state::{GpuState, Share};
 pub use keys::{LaunchKey, RunKey};
-pub use metric::{
-    Goal, Metric, MetricSpec, NAME_JOINERS, Reduce, is_counter, is_held_out, is_same_name,
-    metric_meant, value_pattern,
-};
+pub use metric::{Goal, Metric, MetricSpec, Reduce};
+pub use metric_name::{MetricName, NAME_JOINERS, is_counter, is_held_out, is_same_name};
 pub use options::{Options, Selection};
 pub use outcome::{Cause, Outcome, Symptom, Verdict};
-pub use patterns::{bad_glob, regex};
 pub use placement::{PlacedGpu, Placement, SlurmJob};
-pub use plan::{FollowUp, Plan, Study};
+pub use plan::{Plan, Study, Unmade};
 pub use problem::{Place, Problem, nearest};
 pub use process::{EnclosingJob, Identity, Liveness, Process};
-pub use rank_launcher::{RankLauncher, spans_machines};
-pub use recipe::{Command, Recipe, Style, Wandb};
-pub use render::{Invocation, Setting, wandb};
+pub use recipe::{Command, Recipe, Style, Wandb, rough_words};
 pub use run::{Input, Parent, Run, RunId};
 pub use slurm::{Flag, Slurm, Task};
 pub use state::State;

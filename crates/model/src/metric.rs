@@ -3,15 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use regex::bytes::Regex;
-use regex_syntax::ast::{self, Ast};
 use serde::{Deserialize, Serialize};
 
-use crate::patterns::{bad_glob, regex};
+use crate::metric_name::is_counter;
 use crate::problem::Problem;
-
-/// What may stand between the words of a metric's name.
-pub const NAME_JOINERS: [char; 5] = [' ', '_', '/', '.', '-'];
 
 /// Stored as JSON: new fields need a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,91 +127,7 @@ impl FromStr for Metric {
     }
 }
 
-/// Whether two spellings, such as `val loss` and `Val/loss`, mean one metric.
-pub fn is_same_name(one: &str, other: &str) -> bool {
-    let plain = |name: &str| name.to_lowercase().replace(NAME_JOINERS, " ");
-    plain(one) == plain(other)
-}
-
-/// Of the metrics that a run or a table has, the one that a user's `name` means.
-pub fn metric_meant<'a>(
-    name: &str,
-    known: impl Iterator<Item = &'a str> + Clone,
-) -> Option<&'a str> {
-    known.clone().find(|own| *own == name).or_else(|| {
-        // Under `select`, what was written only once has this ending.
-        let mut alike = known.filter(|own| is_same_name(own.trim_end_matches(" (last)"), name));
-        alike.next().filter(|_| alike.next().is_none())
-    })
-}
-
-/// Whether a metric is of data that the model has not been trained on.
-pub fn is_held_out(name: &str) -> bool {
-    let name = name.to_lowercase();
-    name.split(NAME_JOINERS)
-        .any(|word| ["val", "valid", "validation", "dev", "eval", "test"].contains(&word))
-}
-
-/// Compiles a metric's pattern, and tells which group holds the value: the first not named `step`.
-///
-/// That group is widened to take a sign, thousands, an exponent, `nan` and `inf`. Otherwise the usual `([0-9.]+)`
-/// would read `1e-3` as 1, and give a run that diverged its last good value.
-pub fn value_pattern(pattern: &str) -> Result<(Regex, usize), Problem> {
-    regex(pattern)?;
-    let tree = ast::parse::Parser::new().parse(pattern).ok();
-    let Some(group) = tree.as_ref().and_then(value_group) else {
-        return Err(Problem::new(
-            format!("`{pattern}` has no group to take a number from"),
-            "put the number's part in brackets, as in `loss ([0-9.]+)`",
-        )
-        .about(pattern));
-    };
-    let start = group.ast.span().start.offset;
-    let end = group.ast.span().end.offset;
-    let before = &pattern[..start];
-    let inner = &pattern[start..end];
-    let after = &pattern[end..];
-    // Only where the pattern says what stands before: elsewhere a dash may be a hyphen.
-    let lead = pattern[..group.span.start.offset].trim_end_matches(['+', '*', '?']);
-    let sign = if lead.ends_with([' ', '=', ':']) || lead.ends_with(r"\s") { "[-+]?" } else { "" };
-    let tail = r"(?:(?:,[0-9]{3})+\.[0-9]+)?(?:[eE][-+]?[0-9]+)?";
-    let widened =
-        format!(r"{before}{sign}(?:{inner}){tail}|[-+]?(?i-u:\b(?:nan|inf|infinity)\b){after}");
-    Ok((regex(&widened)?, group.capture_index().unwrap_or(0) as usize))
-}
-
-fn value_group(tree: &Ast) -> Option<&ast::Group> {
-    match tree {
-        Ast::Group(group) => match &group.kind {
-            ast::GroupKind::CaptureName { name, .. } if name.name == "step" => None,
-            ast::GroupKind::NonCapturing(_) => value_group(&group.ast),
-            _ => Some(group),
-        },
-        Ast::Repetition(repetition) => value_group(&repetition.ast),
-        Ast::Alternation(alternation) => alternation.asts.iter().find_map(value_group),
-        Ast::Concat(concat) => concat.asts.iter().find_map(value_group),
-        _ => None,
-    }
-}
-
 impl MetricSpec {
-    pub fn check(&self) -> Result<(), Problem> {
-        for pattern in self.metrics.iter().filter_map(|metric| metric.pattern.as_ref()) {
-            value_pattern(pattern)?;
-        }
-        for pattern in &self.files {
-            glob::Pattern::new(pattern).map_err(|error| bad_glob(pattern, &error))?;
-        }
-        match &self.outputs {
-            Some(outputs) if regex(outputs)?.captures_len() < 2 => Err(Problem::new(
-                format!("`{outputs}` has no group to take a folder from"),
-                "put the folder's part in brackets, as in `Saved to (.+)`",
-            )
-            .about(outputs)),
-            _ => Ok(()),
-        }
-    }
-
     /// Whether it has patterns or files.
     pub fn has_sources(&self) -> bool {
         !self.files.is_empty() || self.metrics.iter().any(|metric| metric.pattern.is_some())
@@ -262,64 +173,4 @@ impl MetricSpec {
             (None, Reduce::Last) => "last".into(),
         }
     }
-}
-
-/// Whether a metric tells of the training's course or pace, rather than of its result.
-pub fn is_counter(name: &str) -> bool {
-    const COUNTED: [&str; 27] = [
-        "epoch",
-        "epochs",
-        "step",
-        "steps",
-        "iter",
-        "iteration",
-        "flos",
-        "flops",
-        "runtime",
-        "time",
-        "second",
-        "seconds",
-        "samples",
-        "tokens",
-        "lr",
-        "learning",
-        "grad",
-        "hp",
-        "mfu",
-        "memory",
-        "elapsed",
-        "duration",
-        "throughput",
-        "timestamp",
-        "speed",
-        "num",
-        "sec",
-    ];
-    const AROUND: [&str; 18] = [
-        "train",
-        "trainer",
-        "val",
-        "validation",
-        "eval",
-        "test",
-        "predict",
-        "total",
-        "global",
-        "per",
-        "rate",
-        "norm",
-        "metric",
-        "input",
-        "seen",
-        "data",
-        "(last)",
-        "",
-    ];
-    let name = name.to_lowercase();
-    let mut words = name.split(NAME_JOINERS).filter(|word| !AROUND.contains(word)).peekable();
-    // Lightning adds the optimiser's name: `lr-Adam`.
-    words
-        .peek()
-        .copied()
-        .is_some_and(|first| first == "lr" || words.all(|word| COUNTED.contains(&word)))
 }

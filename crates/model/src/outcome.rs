@@ -85,6 +85,16 @@ pub enum Symptom {
     PerhapsOutOfMemory,
 }
 
+impl Verdict {
+    /// Whether the run has given all that it would, so that the runs after it can start.
+    pub fn is_finish(&self) -> bool {
+        match self {
+            Self::StoppedEarly(stop) => stop.is_finish(),
+            other => *other == Self::Succeeded,
+        }
+    }
+}
+
 impl Symptom {
     /// Whether a GPU surely had too little.
     pub fn is_out_of_memory(self) -> bool {

@@ -12,49 +12,44 @@ pub struct Plan {
     pub runs: Vec<Run>,
     /// Runs that a later experiment describes as well, with that experiment's name.
     pub shared: Vec<(RunId, Arc<str>)>,
-    pub follow_ups: Vec<FollowUp>,
+    pub unmade: Vec<Unmade>,
     pub studies: Vec<Study>,
     pub warnings: Vec<Problem>,
     pub notes: Vec<String>,
 }
 
-/// Runs that a sweep can make only once a run has succeeded, such as one for each checkpoint.
+/// Runs that a sweep has yet to make, since they depend on results: a search's next points, or the
+/// follow-ups of one parent, such as a run for each of its checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FollowUp {
-    /// Of the experiment in its sweep.
+pub struct Unmade {
+    /// The position of the experiment in its sweep.
     pub position: usize,
     pub experiment: Arc<str>,
     /// The experiments that come after that one, directly or not.
     pub later: Arc<[String]>,
-    pub parent: RunId,
+    /// The run that must finish first. A search has none.
+    pub parent: Option<RunId>,
     /// It ranks its parent among the others, or looks where they may still be writing.
     pub waits_for_siblings: bool,
 }
 
-impl FollowUp {
-    /// Whether it may make runs of the experiment with this name.
-    pub fn leads_to(&self, name: &str) -> bool {
-        *self.experiment == *name || self.later.iter().any(|later| later == name)
+impl Unmade {
+    pub fn is_search(&self) -> bool {
+        self.parent.is_none()
+    }
+
+    /// The experiments that may get runs from it.
+    pub fn experiments(&self) -> impl Iterator<Item = &str> {
+        [&*self.experiment].into_iter().chain(self.later.iter().map(String::as_str))
     }
 }
 
 /// An experiment whose runs are compared while it runs, to choose further ones or to stop some.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Study {
-    /// Of the experiment in its sweep.
+    /// The position of the experiment in its sweep.
     pub position: usize,
     pub experiment: Arc<str>,
-    /// The experiments that come after that one, directly or not.
-    pub later: Arc<[String]>,
-    /// The [`Run::setup`] of its runs. Others of the same name are not compared with them.
+    /// Runs of the same name with another [`crate::Recipe::setup`] are not compared with its own.
     pub setup: Params,
-    /// It is a search, and may yet make runs.
-    pub is_searching: bool,
-}
-
-impl Study {
-    /// Whether it may make runs of the experiment with this name.
-    pub fn leads_to(&self, name: &str) -> bool {
-        *self.experiment == *name || self.later.iter().any(|later| later == name)
-    }
 }

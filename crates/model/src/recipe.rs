@@ -49,8 +49,11 @@ pub struct Recipe {
     /// A launcher compares its runs while they run, and so wants their curves.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_studied: bool,
-    /// Parameters that differ between runs which results should still average, such as paths.
+    /// Parameters that differ between the seeds of one point, such as the paths of checkpoints.
     pub incidental: Vec<Key>,
+    /// A parameter with the last checkpoint of a training, where the trainings had different seeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub training: Option<Key>,
     pub wandb: Option<Wandb>,
     /// A short digest of the `inputs` that all its runs share.
     pub inputs: Option<String>,
@@ -74,6 +77,22 @@ pub struct Wandb {
 }
 
 impl Recipe {
+    /// What defines its runs' results besides their parameters and seeds, under keys in brackets.
+    /// Stores keep this, so a key can never change.
+    pub fn setup(&self) -> Params {
+        let text = |text: &str| Some(Value::Text(text.into()));
+        let entries = [
+            ("(command)", text(&self.command.words().join(" "))),
+            ("(style)", text(self.style.name())),
+            ("(env)", Some(Value::Map(self.env.clone().into()))),
+            ("(cwd)", text(&self.cwd)),
+            ("(ranks)", self.ranks.map(Value::integer)),
+            ("(gpus)", self.extra_gpus().map(Value::integer)),
+            ("(inputs)", self.inputs.as_deref().and_then(text)),
+        ];
+        entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+    }
+
     /// Its `gpus`, if more than one a rank. That is the default, and none is the same run on
     /// another machine, so only this is part of a run's identity.
     pub fn extra_gpus(&self) -> Option<u32> {
@@ -110,7 +129,7 @@ impl Command {
     pub fn words(&self) -> Vec<String> {
         match self {
             Self::Words(words) => words.iter().map(Value::to_string).collect(),
-            Self::Shell(script) => crate::shell::rough_words(script),
+            Self::Shell(script) => rough_words(script),
         }
     }
 }
@@ -146,4 +165,9 @@ impl FromStr for Style {
         (Self::ALL.into_iter().find(|style| text.trim().eq_ignore_ascii_case(style.name())))
             .ok_or_else(|| Problem::unknown("style", text, Self::ALL.map(Self::name)))
     }
+}
+
+/// The words of a script, operators and all, for a look at what it names.
+pub fn rough_words(script: &str) -> Vec<String> {
+    shlex::split(script).unwrap_or_else(|| script.split_whitespace().map(Into::into).collect())
 }

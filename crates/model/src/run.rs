@@ -43,6 +43,10 @@ pub struct Parent {
     pub incidental: Vec<Key>,
     /// Its [`Run::setup`].
     pub setup: Params,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Arc<[Input]>>,
     pub parent: Option<Arc<Parent>>,
 }
 
@@ -55,6 +59,8 @@ impl Parent {
             seed: run.seed,
             incidental,
             setup: run.setup(),
+            hidden: run.recipe.hidden.clone(),
+            inputs: run.inputs.clone(),
             parent: run.parent.clone(),
         }
     }
@@ -72,14 +78,6 @@ impl Parent {
 }
 
 impl Run {
-    /// Whether they differ in no parameter but the seed.
-    pub fn is_same_point(&self, other: &Self) -> bool {
-        let is_shared = |(key, value): (&Key, &Value)| {
-            self.recipe.seed_as.as_ref() == Some(key) || other.params.get(key) == Some(value)
-        };
-        self.params.len() == other.params.len() && self.params.iter().all(is_shared)
-    }
-
     pub fn ancestors(&self) -> impl Iterator<Item = &Parent> {
         std::iter::successors(self.parent.as_deref(), |parent| parent.parent.as_deref())
     }
@@ -103,27 +101,14 @@ impl Run {
         all
     }
 
-    /// What defines its result besides parameters and seed, and the same of its parents, under keys
-    /// in brackets. Results must not average runs that differ in any of it.
+    /// Its [`Recipe::setup`], and that of its ancestors.
     pub fn setup(&self) -> Params {
-        let recipe = &self.recipe;
-        let text = |text: &str| Some(Value::Text(text.into()));
-        let own = [
-            ("(command)", text(&recipe.command.words().join(" "))),
-            ("(style)", text(recipe.style.name())),
-            ("(env)", Some(Value::Map(recipe.env.clone().into()))),
-            ("(cwd)", text(&recipe.cwd)),
-            ("(ranks)", recipe.ranks.map(Value::integer)),
-            ("(gpus)", recipe.extra_gpus().map(Value::integer)),
-            ("(inputs)", recipe.inputs.as_deref().and_then(text)),
-        ];
+        self.recipe.setup().into_iter().chain(self.parents_setup()).collect()
+    }
+
+    pub fn parents_setup(&self) -> impl Iterator<Item = (Key, Value)> {
         let inherited = self.parent.iter().flat_map(|parent| &parent.setup);
-        let inherited = inherited
-            .map(|(key, value)| (key.replacen('(', "(parent's ", 1).into(), value.clone()));
-        own.into_iter()
-            .filter_map(|(key, value)| Some((key.into(), value?)))
-            .chain(inherited)
-            .collect()
+        inherited.map(|(key, value)| (key.replacen('(', "(parent's ", 1).into(), value.clone()))
     }
 
     /// Whether runs that differ only in this parameter are repeats of one point.

@@ -7,10 +7,10 @@ use compact_str::CompactString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use vecmap::VecMap;
 
-use crate::metric::metric_meant;
+use crate::metric_name::MetricName;
 
 /// A plain list with short names kept inline, since a store may have these of a million runs.
-pub type MetricValues = VecMap<CompactString, Number>;
+pub type MetricValues = VecMap<MetricName, Number>;
 
 /// One value a name. Stored: new fields need a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Summary {
     /// The metrics that have no value at the step which `select` chose.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<CompactString>,
+    /// The last step at which the goal has a value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_step: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub places: Option<Box<Places>>,
     /// Only of a running run.
@@ -37,9 +40,9 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Of the metric that a user's `name` means.
+    /// The value of the metric that a user's `name` means.
     pub fn value(&self, name: &str) -> Option<Number> {
-        self.values.get(metric_meant(name, self.values.keys().map(CompactString::as_str))?).copied()
+        self.values.get(MetricName::meant(name, self.values.keys())?).copied()
     }
 }
 

@@ -66,8 +66,6 @@ pub enum Wait {
     Turn {
         has_parent: bool,
     },
-    /// As a launcher of an earlier release worded it.
-    Recorded(String),
 }
 
 /// Why each experiment of a launch waits.
@@ -122,7 +120,6 @@ impl Wait {
             }
             Self::Turn { has_parent: true } => "its parent to succeed, or its turn".to_owned(),
             Self::Turn { has_parent: false } => "its turn".to_owned(),
-            Self::Recorded(text) => text.clone(),
         }
     }
 
@@ -144,7 +141,6 @@ impl Wait {
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Recorded(text) => f.write_str(text),
             Self::Turn { has_parent: false } => f.write_str("waits its turn"),
             Self::InSlurm { job: Some(job), reason } => {
                 write!(f, "waits in Slurm: job {job}")?;

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use stoker_model::{Command, Place, Problem, RankLauncher, Recipe, Style, shell};
+use stoker_command::{RankLauncher, shell};
+use stoker_model::{Command, Place, Problem, Recipe, Style};
 
 pub const MASKS: [&str; 3] =
     ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];

@@ -68,16 +68,14 @@ impl Design {
         (params, own_seed.or(seed))
     }
 
-    /// A run's group and its point. `None` if it differs in more, such as its command or its epochs.
+    /// A run's group, and its values of the searched parameters. `None` if it differs in more, such as its command or its epochs.
     pub fn locate(&self, setup: &Params, run: &Run) -> Option<(usize, Params)> {
-        let mut own_setup = run.setup();
-        own_setup.retain(|key, _| !key.starts_with("(parent"));
         let Experiment { search: space, after, checkpoints, .. } = &self.experiment;
         let is_seed =
             |key: &Key| self.recipe().seed_as.as_ref() == Some(key) && !self.seeds.is_empty();
         let is_known = |key: &Key| self.experiment.has_key(key) || is_seed(key);
         let may_inherit = after.is_some() || checkpoints.is_some();
-        if own_setup != *setup || !may_inherit && !run.params.keys().all(is_known) {
+        if run.recipe.setup() != *setup || !may_inherit && !run.params.keys().all(is_known) {
             return None;
         }
         let group = self.groups.iter().position(|shared| {
@@ -93,11 +91,9 @@ impl Design {
                 && (space.is_empty() || has_no_others())
         })?;
         if space.is_empty() {
-            let mut point = run.all_params().into_owned();
-            point.retain(|key, _| !run.is_incidental(key));
             let is_listed =
                 self.listed.iter().all(|(keys, all)| all.contains(&spelling(keys, &run.params)));
-            return is_listed.then_some((group, point));
+            return is_listed.then(|| (group, Params::new()));
         }
         let mut point = Params::new();
         for (key, parameter) in space {

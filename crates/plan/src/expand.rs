@@ -5,8 +5,9 @@ use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 
+use stoker_command::{Render, Setting};
 use stoker_model::{
-    FollowUp, Input, Params, Parent, Plan, Problem, Recipe, Run, RunId, Setting, StorePaths, Value,
+    Input, Params, Parent, Plan, Problem, Recipe, Run, RunId, StorePaths, Unmade, Value,
     placeholder,
 };
 
@@ -61,8 +62,8 @@ impl<'a> Expander<'a> {
             .collect()
     }
 
-    pub fn follow_up(&mut self, follow_ups: impl Iterator<Item = FollowUp>) {
-        self.plan.follow_ups.extend(follow_ups);
+    pub fn add_unmade(&mut self, unmade: impl IntoIterator<Item = Unmade>) {
+        self.plan.unmade.extend(unmade);
     }
 
     /// Checks the runs that it would make, and keeps none.
@@ -112,10 +113,9 @@ impl<'a> Expander<'a> {
         Expander::new(self.store, self.digests).expand_chosen(experiment, chosen)
     }
 
-    /// The [`Run::setup`] that an experiment's runs get, without their parents'.
+    /// The [`Recipe::setup`] that an experiment's runs get.
     pub fn setup(&mut self, experiment: &Experiment) -> Result<Params, Problem> {
-        let recipe = self.with_inputs(experiment, experiment.recipe.clone())?;
-        Ok(Run { recipe: recipe.into(), ..Run::default() }.setup())
+        Ok(self.with_inputs(experiment, experiment.recipe.clone())?.setup())
     }
 
     fn with_inputs(
@@ -185,18 +185,10 @@ impl<'a> Expander<'a> {
             None => vec![None],
         };
         let Some(wanted) = &experiment.checkpoints else {
-            return Ok(parents
+            return parents
                 .into_iter()
-                .map(|parent| Root {
-                    defaults: parent
-                        .iter()
-                        .filter(|_| experiment.repeats_parent())
-                        .flat_map(|own| own.params.clone())
-                        .collect(),
-                    parent,
-                    checkpoint: None,
-                })
-                .collect());
+                .map(|parent| self.root(experiment, parent, recipe))
+                .collect();
         };
         let mut roots = Vec::new();
         recipe.incidental.push(wanted.key.clone());
@@ -235,6 +227,31 @@ impl<'a> Expander<'a> {
             .about(&wanted.find));
         }
         Ok(roots)
+    }
+
+    fn root(
+        &self,
+        experiment: &Experiment,
+        parent: Option<Arc<Parent>>,
+        recipe: &mut Recipe,
+    ) -> Result<Root, Problem> {
+        let Some(best) = parent.clone().filter(|_| experiment.takes_best_params()) else {
+            return Ok(Root { parent, ..Root::default() });
+        };
+        let mut defaults = best.params.clone();
+        if experiment.is_repeat {
+            let paths = best.incidental.iter().filter(|key| recipe.seed_as.as_ref() != Some(key));
+            recipe.incidental.extend(paths.cloned());
+            return Ok(Root { defaults, parent: best.parent.clone(), checkpoint: None });
+        }
+        // In the new run, `{parent_dir}` would mean the best run and not that one's parent.
+        let names_parent = |text: &str| placeholder::names(text).any(|name| name == "parent_dir");
+        for (key, value) in best.as_run().filled_params(&self.setting)? {
+            if defaults[&key].any_template(&names_parent) {
+                defaults.insert(key, value);
+            }
+        }
+        Ok(Root { defaults, parent, checkpoint: None })
     }
 
     /// Gives a run its id, and returns its position. `first` is that of its experiment's first.

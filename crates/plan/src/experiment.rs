@@ -40,6 +40,9 @@ pub struct Experiment {
     /// It follows only so many of the best points.
     #[serde(default)]
     pub top: Option<usize>,
+    /// Its runs are those points again with new seeds, and come after what those came after.
+    #[serde(default)]
+    pub is_repeat: bool,
     pub checkpoints: Option<Checkpoints>,
     pub inputs: Vec<String>,
     /// Whether equal runs are meant as repeats, as in a command list, or are a mistake.
@@ -80,6 +83,7 @@ impl Experiment {
             stop_early: StopEarly::IfSearched,
             after: None,
             top: None,
+            is_repeat: false,
             checkpoints: None,
             inputs: Vec::new(),
             allows_repeats: false,
@@ -87,9 +91,19 @@ impl Experiment {
         }
     }
 
-    /// Whether its runs are the best points again, with seeds of their own.
-    pub fn repeats_parent(&self) -> bool {
+    /// Whether it has a run for each of its own seeds and each best point, with that point's parameters.
+    pub fn takes_best_params(&self) -> bool {
         self.top.is_some() && self.seeds.is_some()
+    }
+
+    /// The seeds that it gives its runs itself, by `seeds` or as values of the seed's parameter.
+    pub fn own_seeds(&self) -> Vec<u64> {
+        let key = self.recipe.seed_as.as_deref().unwrap_or_default();
+        let listed =
+            self.cases.iter().chain([&self.params]).filter_map(|params| params.get(key).cloned());
+        let swept = listed.chain(self.grid.get(key).into_iter().flat_map(Axis::to_vec));
+        let swept = swept.filter_map(|value| value.as_i64()?.try_into().ok());
+        swept.chain(self.seeds.iter().flat_map(Seeds::to_vec)).collect()
     }
 
     pub fn is_search(&self) -> bool {

@@ -1,6 +1,9 @@
 //! Checks on a whole experiment, once the flags have been applied to it.
 
-use stoker_model::{Command, Problem, RankLauncher, Recipe, Test, bad_glob, regex, shell};
+use stoker_command::{RankLauncher, shell};
+use stoker_host::bad_glob;
+use stoker_metrics::regex;
+use stoker_model::{Command, Problem, Recipe, Test};
 use stoker_search::Distribution;
 
 use crate::clashes;
@@ -18,7 +21,7 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
     check_ranks(recipe, &words)?;
     check_nodes(recipe)?;
     check_slurm(recipe)?;
-    recipe.metrics.check()?;
+    stoker_metrics::check_patterns(&recipe.metrics)?;
     check_study(experiment)?;
     if experiment.count == Some(0) || experiment.count.is_none() && !experiment.random.is_empty() {
         return Err(Problem::new(
@@ -118,6 +121,7 @@ fn is_parameter(experiment: &Experiment, key: &str) -> bool {
     let recipe = &experiment.recipe;
     experiment.has_key(key)
         || experiment.checkpoints.is_some()
+        || experiment.takes_best_params()
         || recipe.resume.contains_key(key)
         || recipe.seed_as.as_deref() == Some(key)
 }

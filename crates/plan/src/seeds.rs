@@ -1,5 +1,6 @@
 //! Which seeds an experiment runs with.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,14 @@ impl Seeds {
             Self::Count(count) | Self::Repeated(_, count) => *count,
             Self::List(seeds) => seeds.len(),
         }
+    }
+
+    /// Seeds from so far into the sequence that no `seeds: N` is likely to reach them later.
+    pub(crate) fn unused(count: usize, used: &HashSet<u64>) -> Self {
+        const SKIPPED: usize = 10_000;
+        Self::List(
+            sequence().skip(SKIPPED).filter(|seed| !used.contains(seed)).take(count).collect(),
+        )
     }
 
     /// For a count so high that it was more likely meant as a seed.

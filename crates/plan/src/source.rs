@@ -56,7 +56,7 @@ impl Source {
                 "split it, or describe the runs with a `grid`",
             ));
         }
-        let (text, damaged) = stoker_model::decode(bytes);
+        let (text, damaged) = stoker_host::decode(bytes);
         let source = Self { name, text };
         source.refuse_unreadable(damaged)?;
         Ok(source)
@@ -68,10 +68,8 @@ impl Source {
             let comment = text.find(['#', '\'', '"']).filter(|&at| starts_comment(text, at));
             let undecoded = text[..comment.unwrap_or(text.len())].find('\u{fffd}');
             if let Some(offset) = text.find('\0').or(undecoded.filter(|_| damaged)) {
-                let problem = Problem::new(
-                    format!("`{}` is not UTF-8 or UTF-16 text", self.name),
-                    "save it as UTF-8",
-                );
+                let problem =
+                    Problem::new(format!("`{}` is not UTF-8 text", self.name), "save it as UTF-8");
                 return Err(problem.at(self.place(Position::within(line, text, offset))));
             }
         }
@@ -136,7 +134,8 @@ mod tests {
         assert_eq!(text(format!("\u{feff}{windows}\u{1a}").as_bytes()), clean);
         assert_eq!(text(clean.replace('\n', "\r").as_bytes()), clean);
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(text(&utf16(&windows, order)), clean);
+            let unmarked = Source::decode("f", &utf16(&windows, order)).unwrap_err();
+            assert_eq!(unmarked.hint, "save it as UTF-8");
             assert_eq!(text(&utf16(&format!("\u{feff}{windows}"), order)), clean);
         }
     }

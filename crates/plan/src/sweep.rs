@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use stoker_model::{
-    FollowUp, Parent, Plan, Problem, Recipe, Run, RunId, StorePaths, StoredRun, Study, Value,
+    Parent, Plan, Problem, Recipe, Run, RunId, StorePaths, StoredRun, Study, Unmade, Value,
     placeholder, utf8,
 };
 
@@ -16,7 +16,7 @@ use crate::inputs::Digests;
 use crate::overrides::Overrides;
 use crate::remarks::Remarks;
 use crate::request::Request;
-use crate::{lint, order, read, stop_if};
+use crate::{lint, order, read, repeats, stop_if};
 
 /// How many points of a search are checked before it starts.
 const SAMPLES: usize = 32;
@@ -30,6 +30,16 @@ pub struct Sweep {
     experiments: Vec<Experiment>,
     #[serde(skip)]
     remarks: Remarks,
+}
+
+/// An experiment that follows the `count` best points `of` another.
+pub struct Top<'a> {
+    pub of: &'a str,
+    pub count: usize,
+    /// It follows one run of each point, and not all.
+    pub has_own_seeds: bool,
+    /// It runs those points again, and so needs nothing from their folders.
+    pub is_repeat: bool,
 }
 
 impl Sweep {
@@ -77,6 +87,7 @@ impl Sweep {
             experiment.recipe.cwd = utf8(&relative)?.to_owned();
         }
         remarks.notes.extend(experiments.iter().find_map(|own| own.seeds.as_ref()?.note()));
+        repeats::settle(&mut experiments)?;
         Ok(Self { experiments, remarks })
     }
 
@@ -94,8 +105,9 @@ impl Sweep {
             let locate = |problem| experiment.locate(problem);
             let study = experiment.is_studied().then(|| self.study(position, &mut expander));
             let study = study.transpose().map_err(locate)?;
-            match study.as_ref().filter(|study| study.is_searching) {
+            match study.as_ref().filter(|_| experiment.is_search()) {
                 Some(study) => {
+                    expander.add_unmade([self.unmade(position, None)]);
                     begin_search(experiment, study, known, &mut expander).map_err(locate)?
                 }
                 None => self.expand(position, &mut expander)?,
@@ -113,9 +125,7 @@ impl Sweep {
         Ok(Study {
             position,
             experiment: experiment.name.as_str().into(),
-            later: self.names_after(experiment).into(),
             setup: expander.setup(experiment)?,
-            is_searching: experiment.is_search(),
         })
     }
 
@@ -142,23 +152,28 @@ impl Sweep {
         self.experiments.get(position).ok_or_else(missing)
     }
 
-    /// The runs of a follow-up whose parent has succeeded, and all that come after them.
+    /// The runs that follow a parent which has finished, and all that come after them.
     pub fn follow_up(
         &self,
-        follow_up: &FollowUp,
+        position: usize,
         parent: &Run,
         store: &StorePaths,
         digests: &mut Digests,
     ) -> Result<Plan, Problem> {
         let mut expander = Expander::new(store, digests);
-        expander.expand(self.experiment(follow_up.position)?, vec![Parent::of(parent).into()])?;
-        self.expand_after(follow_up.position, expander)
+        expander.expand(self.experiment(position)?, vec![Parent::of(parent).into()])?;
+        self.expand_after(position, expander)
     }
 
-    /// How many of the best points a follow-up is for, if not for all, and whether for one run of each.
-    pub fn top_of(&self, follow_up: &FollowUp) -> Option<(usize, bool)> {
-        let experiment = self.experiments.get(follow_up.position)?;
-        Some((experiment.top?, experiment.repeats_parent()))
+    /// Set if the experiment at this position follows only the best points.
+    pub fn top(&self, position: usize) -> Option<Top<'_>> {
+        let experiment = self.experiments.get(position)?;
+        Some(Top {
+            of: experiment.after.as_deref()?,
+            count: experiment.top?,
+            has_own_seeds: experiment.takes_best_params(),
+            is_repeat: experiment.is_repeat,
+        })
     }
 
     /// An experiment that follows only the best points of this run's.
@@ -169,29 +184,28 @@ impl Sweep {
     }
 
     /// The follow-ups of a run that is to be done again. It is not ranked anew, since it would be alone.
-    pub fn follow_ups_of(&self, parent: &Run) -> Vec<FollowUp> {
-        let children = self.experiments.iter().enumerate().filter(|(_, own)| {
-            own.after.as_deref() == Some(&parent.experiment) && own.top.is_none()
-        });
-        children.filter_map(|(position, own)| self.follow_up_of(position, own, parent.id)).collect()
+    pub fn follow_ups_of(&self, parent: &Run) -> Vec<Unmade> {
+        let follows = |own: &Experiment| {
+            own.after.as_deref() == Some(&parent.experiment)
+                && own.top.is_none()
+                && own.checkpoints.is_some()
+        };
+        let positions = (0..self.experiments.len()).filter(|&at| follows(&self.experiments[at]));
+        positions.map(|position| self.unmade(position, Some(parent.id))).collect()
     }
 
-    fn follow_up_of(
-        &self,
-        position: usize,
-        experiment: &Experiment,
-        parent: RunId,
-    ) -> Option<FollowUp> {
+    fn unmade(&self, position: usize, parent: Option<RunId>) -> Unmade {
+        let experiment = &self.experiments[position];
         let find = experiment.checkpoints.as_ref().map(|checkpoints| &checkpoints.find);
         let looks_outside =
-            find.map(|find| !placeholder::names(find).any(|name| name == "parent_dir"));
-        Some(FollowUp {
+            find.is_some_and(|find| !placeholder::names(find).any(|name| name == "parent_dir"));
+        Unmade {
             position,
             experiment: experiment.name.as_str().into(),
             later: self.names_after(experiment).into(),
             parent,
-            waits_for_siblings: experiment.top.map(|_| true).or(looks_outside)?,
-        })
+            waits_for_siblings: experiment.top.is_some() || looks_outside,
+        }
     }
 
     /// Also those of experiments that have no runs yet.
@@ -223,9 +237,10 @@ impl Sweep {
     fn expand(&self, position: usize, expander: &mut Expander) -> Result<(), Problem> {
         let experiment = &self.experiments[position];
         let mut parents = expander.parents_of(experiment);
-        if let Some(first) = self.follow_up_of(position, experiment, RunId::default()) {
-            expander.follow_up(
-                parents.iter().map(|parent| FollowUp { parent: parent.id, ..first.clone() }),
+        if experiment.top.is_some() || experiment.checkpoints.is_some() {
+            let blank = self.unmade(position, None);
+            expander.add_unmade(
+                parents.iter().map(|parent| Unmade { parent: Some(parent.id), ..blank.clone() }),
             );
         }
         if experiment.top.is_some() {

@@ -19,9 +19,7 @@ impl Scheduler {
         for running in self.running.values() {
             round.rebook(running, &self.estimate(&running.candidate, host));
         }
-        if host.gives_way {
-            round.give_way();
-        }
+
         for turn in self.turns(host) {
             round.place(&turn);
         }

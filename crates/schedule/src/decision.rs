@@ -13,8 +13,6 @@ pub struct HostState<'a> {
     pub allowed: &'a [usize],
     /// The others who wait, in the order of their turns.
     pub rivals: &'a [Rival],
-    /// All room is left for now to somebody who may be waiting.
-    pub gives_way: bool,
     /// RAM that can be given out.
     pub ram_mib: u64,
     pub limits: Limits,
@@ -23,14 +21,7 @@ pub struct HostState<'a> {
 impl<'a> HostState<'a> {
     /// A host with no other launcher, and no limit but its GPUs.
     pub fn new(states: &'a [GpuState], allowed: &'a [usize]) -> Self {
-        Self {
-            states,
-            allowed,
-            rivals: &[],
-            gives_way: false,
-            ram_mib: u64::MAX,
-            limits: Limits::NONE,
-        }
+        Self { states, allowed, rivals: &[], ram_mib: u64::MAX, limits: Limits::NONE }
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Waiter {
 }
 
 /// What each booking's owner holds with it: its part of a GPU's memory or time, whichever is more.
-pub struct Holdings(Vec<(u32, Option<u64>, i64)>);
+pub struct Holdings(Vec<(u32, u64, i64)>);
 
 impl Holdings {
     pub fn of(bookings: &[Entry<Booking>], states: &[GpuState]) -> Self {
@@ -58,21 +58,15 @@ impl Holdings {
         Self(bookings.iter().map(held).collect())
     }
 
-    pub fn of_user(&self, uid: u32) -> i64 {
+    fn of_user(&self, uid: u32) -> i64 {
         self.0.iter().filter(|own| own.0 == uid).map(|own| own.2).sum()
     }
 
-    pub fn of_queue(&self, uid: u32, queue: Option<u64>) -> i64 {
+    fn of_queue(&self, uid: u32, queue: u64) -> i64 {
         self.0.iter().filter(|own| (own.0, own.1) == (uid, queue)).map(|own| own.2).sum()
     }
 
-    /// How much more than this queue each user holds whose launchers get no ticket while they hold a GPU.
-    pub fn leads_of_silent(&self, uid: u32, queue: u64) -> impl Iterator<Item = i64> {
-        let silent = self.0.iter().filter(|own| own.1.is_none() && own.2 > 0);
-        silent.map(move |&(other, ..)| self.lead((other, None), (uid, Some(queue))))
-    }
-
-    fn lead(&self, (uid, queue): (u32, Option<u64>), (other, others): (u32, Option<u64>)) -> i64 {
+    fn lead(&self, (uid, queue): (u32, u64), (other, others): (u32, u64)) -> i64 {
         if uid == other {
             self.of_queue(uid, queue) - self.of_queue(other, others)
         } else {
@@ -102,7 +96,7 @@ impl Holdings {
                 all.iter().filter(is_kin).map(|other| other.since).fold(since, Duration::min)
             };
             let in_user = (
-                self.of_queue(uid, Some(queue)),
+                self.of_queue(uid, queue),
                 oldest(Some(queue)),
                 queue,
                 Reverse(priority),
@@ -122,7 +116,7 @@ impl Holdings {
                 priority: None,
                 holds_nothing: other
                     .standing
-                    .is_none_or(|its| self.of_queue(other.uid, Some(its.queue)) == 0),
+                    .is_none_or(|its| self.of_queue(other.uid, its.queue) == 0),
             };
             let Some((its, mine)) = other.standing.zip(own.standing) else { return rival };
             if (other.uid, its.queue) == (own.uid, mine.queue) {
@@ -131,7 +125,7 @@ impl Holdings {
                 rival.margin = i64::MAX / 2;
                 rival.priority = Some(i64::from(its.priority) + i64::from(is_older));
             } else {
-                let lead = self.lead((other.uid, Some(its.queue)), (own.uid, Some(mine.queue)));
+                let lead = self.lead((other.uid, its.queue), (own.uid, mine.queue));
                 // Like runs weigh a little more or less from moment to moment, and must count as a tie.
                 rival.margin = if is_ahead { lead.min(-1) } else { (lead * 7 / 8 - 1).max(0) };
             }
@@ -150,7 +144,7 @@ mod tests {
     fn all_who_wait_agree_on_one_order() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let holding = |_| (random.u32(..3), Some(random.u64(..2)), random.i64(0..3));
+            let holding = |_| (random.u32(..3), random.u64(..2), random.i64(0..3));
             let holdings = Holdings((0..4).map(holding).collect());
             let mut ages = [0, 1, 2, 3, 4].map(Duration::from_secs);
             random.shuffle(&mut ages);

@@ -134,7 +134,7 @@ fn words(key: &str) -> Vec<String> {
 /// Reads a command list's line as if its options were parameters, and returns its other words.
 fn split_line(line: &str, features: &mut Vec<Feature>) -> Vec<String> {
     let is_flag = |word: &String| word.starts_with('-') && word.parse::<f64>().is_err();
-    let mut words = stoker_model::shell::rough_words(line).into_iter().peekable();
+    let mut words = stoker_model::rough_words(line).into_iter().peekable();
     let mut rest = Vec::new();
     while let Some(word) = words.next() {
         if word.contains('>') {

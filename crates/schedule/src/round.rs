@@ -117,10 +117,6 @@ impl<'a> Round<'a> {
         }
     }
 
-    pub fn give_way(&mut self) {
-        self.packer.bins.iter_mut().for_each(|bin| bin.is_closed = true);
-    }
-
     /// Leaves room for the rivals that go before a run of this priority.
     fn serve_rivals(&mut self, priority: i32) {
         let Self { rivals, packer, host, .. } = self;

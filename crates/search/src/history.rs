@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use stoker_model::{Curve, Params, RunKey, Value};
+use stoker_model::{Curve, Params, RunKey};
+use stoker_results::{PointKey, Seed, Standing, rank};
 
 use crate::trajectory::{Clock, Trajectory, interval, is_alike};
 
@@ -34,8 +35,8 @@ pub enum Fate {
 
 #[derive(Default)]
 pub struct History {
-    /// By their canonical spelling, oldest first.
-    points: IndexMap<String, Point>,
+    /// Oldest first.
+    points: IndexMap<PointKey, Point>,
 }
 
 /// The runs that differ only in their seed.
@@ -48,11 +49,7 @@ impl History {
     /// Takes in a run, in place of what was told of it before. `params` are those that vary.
     pub fn tell(&mut self, run: RunKey, params: &Params, trial: Trial) {
         let new = || Point { params: params.clone(), trials: IndexMap::new() };
-        self.points
-            .entry(Value::canonical_map(params))
-            .or_insert_with(new)
-            .trials
-            .insert(run, trial);
+        self.points.entry(PointKey::of(&[params])).or_insert_with(new).trials.insert(run, trial);
     }
 
     pub fn forget(&mut self, run: RunKey) {
@@ -83,8 +80,14 @@ impl History {
         self.points.values()
     }
 
+    /// The points that have a rank, best first.
+    pub(crate) fn ranked(&self) -> impl Iterator<Item = &Point> {
+        let standings = Vec::from_iter(self.points().map(Point::standing));
+        rank(&standings).into_iter().map(|at| &self.points[at])
+    }
+
     pub(crate) fn has(&self, params: &Params) -> bool {
-        self.points.contains_key(&Value::canonical_map(params))
+        self.points.contains_key(&PointKey::of(&[params]))
     }
 
     pub(crate) fn finished(&self) -> impl Iterator<Item = &Trial> + Clone {
@@ -132,17 +135,26 @@ impl Trial {
 }
 
 impl Point {
-    /// The mean over its runs that have come this far. One that has diverged since is nobody's rival.
+    /// The mean over its runs that have come this far. A point that has lost a seed is nobody's rival.
     pub fn at(&self, clock: Clock, time: f64) -> Option<f64> {
         let trials = self.trials.values().filter(|trial| trial.counts());
         mean(trials.filter_map(|trial| trial.trajectory(clock).at(time)))
-            .filter(|_| !self.has_diverged())
+            .filter(|_| !self.has_lost_seed())
     }
 
     /// The mean of its runs that have given all that they would.
     pub fn result(&self) -> Option<f64> {
         let ended = self.trials.values().filter(|trial| trial.is_final());
-        mean(ended.filter_map(Trial::latest)).filter(|_| !self.has_diverged())
+        mean(ended.filter_map(Trial::latest)).filter(|_| !self.has_lost_seed())
+    }
+
+    fn standing(&self) -> Standing {
+        let ended =
+            || self.trials.values().filter(|trial| trial.is_final() || trial.fate == Fate::Failed);
+        let value = |trial: &Trial| trial.latest().filter(|_| trial.is_final());
+        let values = ended().filter_map(|trial| Some((trial.seed.map(Seed), value(trial)?)));
+        let lost = ended().filter(|trial| value(trial).is_none()).map(|trial| trial.seed.map(Seed));
+        Standing::new(values, lost.collect(), self.has(Fate::Diverged))
     }
 
     /// Whether it has a result, or may yet have one.
@@ -152,10 +164,10 @@ impl Point {
         self.result().is_some() || self.trials.values().any(is_sound)
     }
 
-    fn has_diverged(&self) -> bool {
+    fn has_lost_seed(&self) -> bool {
         let ends_badly =
             |own: &Trial| own.is_final() && own.latest().is_some_and(|last| !last.is_finite());
-        self.has(Fate::Diverged) || self.trials.values().any(ends_badly)
+        self.has(Fate::Diverged) || self.has(Fate::Failed) || self.trials.values().any(ends_badly)
     }
 
     pub fn has(&self, fate: Fate) -> bool {

@@ -27,7 +27,7 @@ pub struct Insight {
 }
 
 /// A value of the best point, beyond which there may be better ones.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
     pub key: Key,
     pub value: Value,
@@ -44,15 +44,14 @@ impl Search {
         history.points().filter(|point| !cube.places(&point.params).is_some_and(is_inside)).count()
     }
 
-    pub fn insight(&self, history: &History, fixed: &Params) -> Insight {
+    /// `best` are the parameters of the best point, if there is one.
+    pub fn insight(&self, history: &History, fixed: &Params, best: Option<&Params>) -> Insight {
         let cube = Cube::new(&self.space, fixed);
-        let results = history.points().filter_map(|point| Some((point.result()?, &point.params)));
-        let best = results.min_by(|a, b| a.0.total_cmp(&b.0));
         Insight {
             importance: fit(&cube, history)
                 .filter(predicts)
                 .map_or(Vec::new(), |model| importance(&cube, &model)),
-            edges: best.map_or(Vec::new(), |(_, params)| edges(&cube, params)),
+            edges: best.map_or(Vec::new(), |params| edges(&cube, params)),
         }
     }
 }

@@ -12,9 +12,9 @@ mod model;
 mod moment;
 mod proposal;
 mod random;
+mod scores;
 mod search;
 mod space;
-mod standings;
 mod stopping;
 mod trajectory;
 
@@ -22,6 +22,6 @@ pub use history::{Fate, History, Trial};
 pub use insight::{Edge, Insight};
 pub use moment::Loss;
 pub use random::{Base, Distribution, Real};
-pub use search::{Answer, Limit, Search};
+pub use search::{Limit, Next, Search};
 pub use space::{Parameter, Space};
 pub use stopping::{Judgement, StopRule};

@@ -6,8 +6,8 @@ use stoker_model::Params;
 
 use crate::history::{Fate, History};
 use crate::model::Model;
+use crate::scores::scores;
 use crate::space::Cube;
-use crate::standings::scores;
 
 /// The fewest points with a score that a model is fitted to.
 const FIRST_POINTS: usize = 5;

@@ -26,7 +26,7 @@ pub struct Search {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Answer {
+pub enum Next {
     Run {
         point: Params,
         seed: Option<u64>,
@@ -46,26 +46,26 @@ pub enum Limit {
 
 impl Search {
     /// `fixed` are the parameters that all its runs share. Each point starts with the first of `seeds`.
-    pub fn ask(&self, history: &History, fixed: &Params, seeds: &[u64]) -> Answer {
+    pub fn ask(&self, history: &History, fixed: &Params, seeds: &[u64]) -> Next {
         let is_open = history.trials().any(|trial| trial.fate == Fate::Open);
         if self.budget.is_some_and(|budget| committed(history) >= budget) {
-            return if is_open { Answer::Wait } else { Answer::Done(Limit::Budget) };
+            return if is_open { Next::Wait } else { Next::Done(Limit::Budget) };
         }
         let has_all = self.count.is_some_and(|count| history.count() >= count);
-        let repeat = repeat(history, seeds);
+        let repeat = (seeds.len() > 1).then(|| repeat(history, seeds)).flatten();
         if !has_all && (repeat.is_none() || history.count() < POINTS_BEFORE_SEEDS) {
             let stream = blake3::hash(format!("{} {}", self.seed, history.count()).as_bytes());
             let mut rng = fastrand::Rng::with_seed(u64::from_le_bytes(std::array::from_fn(|at| {
                 stream.as_bytes()[at]
             })));
             if let Some(point) = propose(&Cube::new(&self.space, fixed), history, &mut rng) {
-                return Answer::Run { point, seed: seeds.first().copied() };
+                return Next::Run { point, seed: seeds.first().copied() };
             }
         }
         match repeat {
             Some(answer) => answer,
-            None if is_open && seeds.len() > 1 => Answer::Wait,
-            None => Answer::Done(if has_all { Limit::Count } else { Limit::Space }),
+            None if is_open && seeds.len() > 1 => Next::Wait,
+            None => Next::Done(if has_all { Limit::Count } else { Limit::Space }),
         }
     }
 
@@ -89,17 +89,11 @@ fn committed(history: &History) -> Duration {
         .sum()
 }
 
-/// One seed at a time, since a point that was only lucky soon drops out of the best.
-fn repeat(history: &History, seeds: &[u64]) -> Option<Answer> {
-    let mut ranked =
-        Vec::from_iter(history.points().filter_map(|point| Some((point.result()?, point))));
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let favourites = ranked.iter().take(history.count().div_ceil(POINTS_A_FAVOURITE));
-    favourites.filter(|(_, point)| !point.has(Fate::Open)).find_map(
-        |(_, Point { params, trials })| {
-            let seed =
-                seeds.iter().find(|seed| trials.values().all(|own| own.seed != Some(**seed)))?;
-            Some(Answer::Run { point: params.clone(), seed: Some(*seed) })
-        },
-    )
+/// The next seed of one of the best points. One at a time, since a point may drop out of the best.
+fn repeat(history: &History, seeds: &[u64]) -> Option<Next> {
+    let favourites = history.ranked().take(history.count().div_ceil(POINTS_A_FAVOURITE));
+    favourites.filter(|point| !point.has(Fate::Open)).find_map(|Point { params, trials }| {
+        let seed = seeds.iter().find(|seed| trials.values().all(|own| own.seed != Some(**seed)))?;
+        Some(Next::Run { point: params.clone(), seed: Some(*seed) })
+    })
 }

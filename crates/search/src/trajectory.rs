@@ -43,13 +43,13 @@ impl<'a> Trajectory<'a> {
         self.curve.points.last().map_or(0.0, |last| self.time(last.0))
     }
 
-    /// `None` unless it has come this far. NaN is the worst of all values.
+    /// `None` unless it has come this far. NaN and both infinities are the worst of all values.
     pub fn at(&self, time: f64) -> Option<f64> {
         let points = &self.curve.points;
         let passed = points.partition_point(|point| self.time(point.0) <= time * (1.0 + 1e-9));
         let value = points.get(passed.checked_sub(1)?)?.1.0;
         let has_reached = self.is_final || self.length() >= time * (1.0 - 1e-9);
-        has_reached.then_some(if value.is_nan() { f64::INFINITY } else { value })
+        has_reached.then_some(if value.is_finite() { value } else { f64::INFINITY })
     }
 }
 

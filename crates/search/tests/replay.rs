@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stoker_model::{Curve, Params, Value};
 use stoker_search::{
-    Answer, Base, Distribution, Fate, History, Judgement, Limit, Parameter, Real, Search, StopRule,
+    Base, Distribution, Fate, History, Judgement, Limit, Next, Parameter, Real, Search, StopRule,
     Trial,
 };
 
@@ -60,13 +60,13 @@ impl Sweep {
     ) -> Limit {
         loop {
             match search.ask(&self.history, &Params::new(), seeds) {
-                Answer::Run { point, seed } => {
+                Next::Run { point, seed } => {
                     let values =
                         level(&point, seed).map_or(Vec::new(), |level| epochs(|t| level + 0.1 / t));
                     self.train(&point, seed, &values, &ADAPTIVE, true);
                 }
-                Answer::Done(limit) => return limit,
-                Answer::Wait => panic!("no run is open"),
+                Next::Done(limit) => return limit,
+                Next::Wait => panic!("no run is open"),
             }
         }
     }
@@ -136,7 +136,7 @@ fn a_search_closes_in_on_the_best_point_past_crashes_and_nan_and_tells_what_matt
         // Sixty random points come this near in one sweep of eight.
         assert!(levels.iter().any(|level| *level < 0.002), "{levels:?}");
         assert!(levels[10..].iter().filter(|level| level.is_nan()).count() < 12, "{levels:?}");
-        let insight = search.insight(&sweep.history, &Params::new());
+        let insight = search.insight(&sweep.history, &Params::new(), None);
         assert!(
             &*insight.importance[3].0 == "idle" && insight.importance[3].1 < 0.1,
             "{insight:?}"
@@ -158,13 +158,15 @@ fn noise_has_no_important_parameter_and_a_best_point_at_an_end_is_told() {
     sweep.search(&search, &[], |point, _| {
         Some(fastrand::Rng::with_seed(number(point, "x").to_bits()).f64())
     });
-    assert_eq!(search.insight(&sweep.history, &Params::new()).importance, []);
+    assert_eq!(search.insight(&sweep.history, &Params::new(), None).importance, []);
 
     let mut sweep = Sweep::default();
     sweep.search(&search, &[], |point, _| {
         Some(number(point, "x") - number(point, "n") + number(point, "pair"))
     });
-    let edges = search.insight(&sweep.history, &Params::new()).edges;
+    let level = |point: &&Params| number(point, "x") - number(point, "n") + number(point, "pair");
+    let best = sweep.runs.iter().map(|run| &run.0).min_by(|a, b| level(a).total_cmp(&level(b)));
+    let edges = search.insight(&sweep.history, &Params::new(), best).edges;
     assert_eq!(
         Vec::from_iter(edges.iter().map(|edge| (&*edge.key, edge.is_upper))),
         [("x", false), ("n", true)]

@@ -10,10 +10,9 @@ use crate::choice::Choice;
 use crate::globs::{self, Globs};
 use crate::index::Index;
 use crate::manifest::Snapshot;
-use crate::names;
 use crate::walk::{Walk, parent};
 use crate::watch::{Allowance, Watch};
-use crate::{Result, git};
+use crate::{Result, git, names};
 
 /// Looking at this many files takes well under a millisecond on a local disk.
 const FEW_FILES: usize = 200;

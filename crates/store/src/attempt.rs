@@ -11,8 +11,7 @@ use stoker_model::{
 };
 
 use crate::Result;
-use crate::database::read_id;
-use crate::database::{Store, Transaction, json};
+use crate::database::{Store, Transaction, json, read_id};
 
 const SELECT: &str = "SELECT run, id, number, owner, placement, code, outcome, usage \
                       FROM attempts CROSS JOIN runs ON runs.key = run";
@@ -81,7 +80,7 @@ impl Transaction<'_> {
         placement: Placement,
         code: &Code,
     ) -> Result<Option<Status>> {
-        if !self.parent_has_succeeded(run)? {
+        if !self.parent_has_finished(run)? {
             return Ok(None);
         }
         let earlier = self.code_on_disk(run)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::backup::Backup;
 use rusqlite::types::Type;
@@ -20,6 +20,8 @@ const MIGRATIONS: [&str; 3] =
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 /// "stkr"
 const APPLICATION_ID: u32 = 0x7374_6b72;
+
+const LONGEST_WRITE: Duration = Duration::from_millis(400);
 
 pub struct Store {
     pub(crate) connection: Connection,
@@ -72,6 +74,11 @@ impl Store {
             OpenFlags::SQLITE_OPEN_READ_ONLY
         };
         exists.then(|| Self::connect(layout, mode)).transpose()
+    }
+
+    /// Opens a store that is in use once more, for another thread.
+    pub fn reopen(layout: &Layout) -> Result<Self> {
+        Self::open(layout)?.ok_or_else(|| StoreError::Gone(layout.database()))
     }
 
     /// A store with nothing in it, that leaves nothing on disk.
@@ -176,6 +183,31 @@ impl Store {
             _ = self.execute("ROLLBACK", []);
         }
         result
+    }
+
+    /// Runs `change` for each item, in as many transactions as it takes to hold the lock only briefly.
+    pub fn write_each<T, E: From<StoreError>>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        mut change: impl FnMut(&Transaction, T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut items = items.into_iter().peekable();
+        while items.peek().is_some() {
+            self.write(|store| -> Result<(), E> {
+                let began = Instant::now();
+                while let Some(item) = items.next_if(|_| began.elapsed() < LONGEST_WRITE) {
+                    change(store, item)?;
+                }
+                Ok(())
+            })?;
+            // SQLite keeps no line of waiters, so each must get the time to try again.
+            std::thread::sleep(if items.peek().is_some() {
+                waiting::PAUSE * 6 / 5
+            } else {
+                Duration::ZERO
+            });
+        }
+        Ok(())
     }
 
     pub(crate) fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {

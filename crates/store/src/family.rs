@@ -2,30 +2,28 @@
 
 use std::collections::HashSet;
 
-use stoker_model::{FollowUp, LaunchKey, Run, RunEvent, RunId, RunKey, State, Status};
+use stoker_model::{LaunchKey, Run, RunEvent, RunId, RunKey, State, Status, Unmade};
 
 use crate::Result;
 use crate::database::{Store, Transaction, json, read_id};
 
 impl Store {
-    /// The key and the state of a run, unless it has been removed.
-    pub fn find(&self, id: RunId) -> Result<Option<(RunKey, State)>> {
-        let read = |row: &rusqlite::Row| Ok((row.get(0)?, json::<Status>(row, 1)?.state()));
+    /// The key and the status of a run, unless it has been removed.
+    pub fn find(&self, id: RunId) -> Result<Option<(RunKey, Status)>> {
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, json(row, 1)?));
         Ok(self.query("SELECT key, status FROM runs WHERE id = ?", [id.as_str()], read)?.pop())
     }
 
-    /// None if the run has no parent, or that has been removed.
+    /// `None` if the run has no parent, or that has been removed.
     pub fn parents_status(&self, run: &Run) -> Result<Option<Status>> {
         let Some(parent) = &run.parent else { return Ok(None) };
-        let sql = "SELECT status FROM runs WHERE id = ?";
-        Ok(self.query(sql, [parent.id.as_str()], |row| json(row, 0))?.pop())
+        Ok(self.find(parent.id)?.map(|(_, status)| status))
     }
 
     /// True also of a run that has no parent.
-    pub(crate) fn parent_has_succeeded(&self, run: RunKey) -> Result<bool> {
-        let sql = "SELECT 1 FROM runs child JOIN runs parent ON parent.id = child.parent \
-                   WHERE child.key = ? AND parent.status ->> 'state' != 'succeeded'";
-        Ok(self.query(sql, [run], |_| Ok(()))?.is_empty())
+    pub(crate) fn parent_has_finished(&self, run: RunKey) -> Result<bool> {
+        let sql = "SELECT parent.status FROM runs child JOIN runs parent ON parent.id = child.parent WHERE child.key = ?";
+        Ok(self.query(sql, [run], |row| json::<Status>(row, 0))?.iter().all(Status::has_finished))
     }
 
     /// All that come after a run, directly or not, with parents before their children.
@@ -35,15 +33,20 @@ impl Store {
         self.query(sql, [id.as_str()], |row| Ok(row.get(0)?))
     }
 
-    /// The queued and running runs that come after another.
-    pub fn unfinished_children(&self) -> Result<Vec<RunKey>> {
-        let sql = "SELECT key FROM runs WHERE parent NOT NULL AND status ->> 'state' IN ('queued', 'running')";
-        self.query(sql, [], |row| Ok(row.get(0)?))
+    /// The queued and running runs, each with the launch that has queued it.
+    pub fn unfinished(&self) -> Result<Vec<(RunKey, LaunchKey)>> {
+        let sql = "SELECT key, status ->> 'queued_by' FROM runs WHERE status ->> 'state' IN ('queued', 'running')";
+        self.query(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    pub fn unfinished(&self) -> Result<Vec<RunKey>> {
-        let sql = "SELECT key FROM runs WHERE status ->> 'state' IN ('queued', 'running')";
-        self.query(sql, [], |row| Ok(row.get(0)?))
+    /// An experiment that has unfinished or unmade runs after this run, directly or not.
+    pub fn waiting_experiment(&self, id: RunId) -> Result<Option<String>> {
+        let sql = "WITH RECURSIVE family (key, id, experiment, status) AS (SELECT key, id, NULL, status FROM runs WHERE id = ? \
+           UNION ALL SELECT runs.key, runs.id, runs.experiment, runs.status FROM runs JOIN family ON runs.parent = family.id) \
+           SELECT experiment FROM family WHERE experiment NOT NULL AND status ->> 'state' IN ('queued', 'running') \
+           UNION ALL SELECT follow_ups.experiment FROM family JOIN follow_ups ON follow_ups.parent = family.key \
+           WHERE status ->> 'state' IN ('queued', 'running', 'succeeded', 'stopped') LIMIT 1";
+        Ok(self.query(sql, [id.as_str()], |row| Ok(row.get(0)?))?.pop())
     }
 
     /// The ids of removed runs that have left children.
@@ -61,17 +64,19 @@ impl Store {
 impl Transaction<'_> {
     /// Takes the evaluations of an earlier training's checkpoints out of the queue, with all that
     /// comes after them. A follow-up asks again for those whose checkpoint the new training makes.
-    pub fn set_aside_evaluations(&self, follow_ups: &[FollowUp]) -> Result<HashSet<RunKey>> {
+    pub fn set_aside_evaluations(&self, unmade: &[Unmade]) -> Result<HashSet<RunKey>> {
         let sql = "SELECT child.key, child.id FROM runs child JOIN runs parent ON parent.id = child.parent \
                    WHERE parent.id = ? AND child.experiment = ? \
                    AND parent.status ->> 'state' = 'queued' AND parent.status ->> 'attempts' = 0";
         let mut set_aside = HashSet::new();
-        for FollowUp { parent, experiment, waits_for_siblings, .. } in follow_ups {
+        // Checkpoints outside the parent's folder stay where they are.
+        for Unmade { parent, experiment, .. } in unmade.iter().filter(|own| !own.waits_for_siblings)
+        {
+            let Some(parent) = parent else { continue };
             for (key, id) in self.query(sql, [parent.as_str(), experiment], |row| {
                 Ok((row.get(0)?, read_id(row, 1)?))
             })? {
-                // Checkpoints outside the parent's folder stay where they are.
-                if !waits_for_siblings && self.apply(key, RunEvent::ParentReplaced)?.is_some() {
+                if self.apply(key, RunEvent::ParentReplaced)?.is_some() {
                     set_aside.extend(self.descendants(id)?.into_iter().chain([key]));
                 }
             }
@@ -85,7 +90,9 @@ impl Transaction<'_> {
                    WHERE child.status ->> 'state' = 'queued' \
                    AND (parent.status ->> 'state' = 'stopped' OR parent.status ->> 'cause' = 'dropped')";
         for child in self.query(sql, [], |row| Ok(row.get(0)?))? {
-            self.apply(child, RunEvent::ParentEnded(State::Stopped))?;
+            if !self.parent_has_finished(child)? {
+                self.apply(child, RunEvent::ParentEnded(State::Stopped))?;
+            }
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stoker_host::{Context, now_ms};
-use stoker_model::{Begun, Circumstances, Evidence, Outcome, Started, Stop, Usage, Verdict};
+use stoker_model::{
+    Account, Begun, Circumstances, Evidence, Outcome, Started, Stop, Usage, Verdict,
+};
 
 use crate::error::StoreError;
 use crate::{Result, files};
@@ -20,17 +22,6 @@ const EARLY_END: &str = "early-end.json";
 const ACCOUNT: &str = "account.json";
 const TIMEOUT: &str = "timeout.json";
 const USAGE: &str = "usage.json";
-
-/// All that decides a run's next state after an attempt in a worker. The outcome alone does not,
-/// and the database and every worker must come to the same one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Account {
-    pub outcome: Outcome,
-    pub circumstances: Circumstances,
-    pub usage: Option<Usage>,
-    /// The run's `retries` as its workers know it. The file may have been edited since.
-    pub retries: Option<u32>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]

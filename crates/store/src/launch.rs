@@ -2,7 +2,7 @@
 
 use rusqlite::{Row, params};
 use stoker_host::process;
-use stoker_model::{Identity, LaunchKey, Liveness, Options, Orders, RunKey, Wait, Waits};
+use stoker_model::{Identity, LaunchKey, Liveness, Options, Presets, RunKey, Waits};
 
 use crate::Result;
 use crate::database::{Store, Transaction, json};
@@ -45,18 +45,15 @@ impl Store {
         self.query(sql, [], read)
     }
 
-    pub fn orders(&self, launch: LaunchKey) -> Result<Orders> {
+    pub fn presets(&self, launch: LaunchKey) -> Result<Presets> {
         let sql = "SELECT orders FROM launches WHERE key = ? AND orders NOT NULL";
         Ok(self.query(sql, [launch], |row| json(row, 0))?.pop().unwrap_or_default())
     }
 
     /// Why each experiment of a launch is waiting.
     pub fn waits(&self, launch: LaunchKey) -> Result<Waits> {
-        let read = |row: &Row| {
-            let text: String = row.get(1)?;
-            Ok((row.get(0)?, serde_json::from_str(&text).unwrap_or(Wait::Recorded(text))))
-        };
-        let sql = "SELECT experiment, reason FROM waits WHERE launch = ?";
+        let read = |row: &Row| Ok((row.get(0)?, json(row, 1)?));
+        let sql = "SELECT experiment, reason FROM waits WHERE launch = ? AND json_valid(reason)";
         Ok(self.query(sql, [launch], read)?.into_iter().collect())
     }
 
@@ -79,7 +76,7 @@ impl Transaction<'_> {
         self.execute(sql, params![serde_json::to_string(options)?, launch]).map(drop)
     }
 
-    pub fn set_orders(&self, launch: LaunchKey, orders: &Orders) -> Result<()> {
+    pub fn set_presets(&self, launch: LaunchKey, orders: &Presets) -> Result<()> {
         let sql = "UPDATE launches SET orders = ? WHERE key = ?";
         self.execute(sql, params![serde_json::to_string(orders)?, launch]).map(drop)
     }
@@ -108,7 +105,7 @@ impl Transaction<'_> {
     pub fn close_launch(&self, launch: LaunchKey, undone: &[RunKey]) -> Result<()> {
         self.execute("UPDATE launches SET launcher = NULL, front = NULL WHERE key = ?", [launch])?;
         self.set_waits(launch, &Waits::new())?;
-        self.drop_dead_follow_ups(launch)?;
+        self.hand_on_unmade(launch, launch)?;
         self.set_request(launch, undone)
     }
 }

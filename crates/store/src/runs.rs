@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use rusqlite::{Row, params};
 use stoker_model::{
-    Amendment, Input, LaunchKey, Plan, Recipe, Run, RunEvent, RunId, RunKey, State, Status,
-    StoredRun, Value,
+    Input, LaunchKey, Plan, Recipe, Run, RunEvent, RunId, RunKey, State, Status, StoredRun, Value,
 };
 
 use crate::Result;
@@ -61,7 +60,7 @@ impl Store {
         })
     }
 
-    /// Those of them that are in an experiment, whichever name they were last asked for under.
+    /// The runs after key `after` that are in an experiment, whichever name they were last asked for under.
     pub fn runs_of(&self, experiment: &str, after: RunKey) -> Result<Vec<StoredRun>> {
         let sql = format!(
             "{SELECT} WHERE key > ?2 AND (experiment = ?1 \
@@ -118,6 +117,16 @@ impl Store {
         Ok(!self.query(sql, [experiment], |_| Ok(()))?.is_empty())
     }
 
+    /// The runs that have ended without a success, or that wait for another try after a failure.
+    pub fn unsuccessful(&self) -> Result<Vec<StoredRun>> {
+        let sql = format!(
+            "{SELECT} WHERE status ->> 'state' != 'succeeded' AND status ->> 'cause' NOT NULL \
+                   OR status ->> 'state' = 'failed' OR status ->> 'state' = 'queued' AND status ->> 'outcome' NOT NULL"
+        );
+        let mut shared = Shared::default();
+        self.query(&sql, [], |row| self.read_run(row, &mut shared))
+    }
+
     pub fn keys(&self) -> Result<Vec<RunKey>> {
         self.query("SELECT key FROM runs", [], |row| Ok(row.get(0)?))
     }
@@ -152,13 +161,6 @@ impl Store {
         }
         Ok(shared)
     }
-
-    /// The runs that `experiment` has named, and another has named since.
-    pub(crate) fn aliases(&self, experiment: &str) -> Result<Vec<RunKey>> {
-        self.query("SELECT run FROM aliases WHERE experiment = ?", [experiment], |row| {
-            Ok(row.get(0)?)
-        })
-    }
 }
 
 impl Transaction<'_> {
@@ -173,18 +175,21 @@ impl Transaction<'_> {
         for run in &plan.runs {
             let recipe = match recipes.get(&Arc::as_ptr(&run.recipe)) {
                 Some(&recipe) => recipe,
-                None => *recipes.entry(Arc::as_ptr(&run.recipe)).or_insert(self.keep(&run.recipe)?),
+                None => *recipes
+                    .entry(Arc::as_ptr(&run.recipe))
+                    .or_insert(self.keep_recipe(&run.recipe)?),
             };
             let run = self.layout().paths().as_stored(run);
             let params = serde_json::to_string(&run.params)?;
             let inputs = run.inputs.as_ref().map(serde_json::to_string).transpose()?;
+            let lineage = run.parent.as_ref().map(serde_json::to_string).transpose()?;
             let sql = "SELECT key, experiment, recipe FROM runs WHERE id = ?";
             let known = self
                 .query(sql, [run.id.as_str()], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?
                 .pop();
             let Some((key, name, old_recipe)): Option<(RunKey, Arc<str>, i64)> = known else {
                 let parent = run.parent.as_ref().map(|parent| parent.id.as_str());
-                let lineage = run.parent.as_ref().map(serde_json::to_string).transpose()?;
+
                 // After the database was rebuilt, attempts on disk would pass for the new ones.
                 let on_disk = if rerun { self.layout().last_attempt(run.id, 0) } else { 0 };
                 let fresh = serde_json::to_string(&Status::new(launch, on_disk))?;
@@ -209,9 +214,8 @@ impl Transaction<'_> {
                 returned.extend(removed_parents.contains(&run.id).then_some(run.id));
                 continue;
             };
-            let sql =
-                "UPDATE runs SET experiment = ?, recipe = ?, params = ?, inputs = ? WHERE key = ?";
-            self.execute(sql, params![run.experiment, recipe, params, inputs, key])?;
+            let sql = "UPDATE runs SET experiment = ?, recipe = ?, params = ?, inputs = ?, lineage = ? WHERE key = ?";
+            self.execute(sql, params![run.experiment, recipe, params, inputs, lineage, key])?;
             if recipe != old_recipe {
                 // A launcher that has the run takes its new limits.
                 self.apply(key, RunEvent::Amended)?;
@@ -235,20 +239,15 @@ impl Transaction<'_> {
             self.execute(sql, [note, serde_json::to_string(&keys)?])?;
         }
         plan.shared.iter().try_for_each(|(id, experiment)| self.add_alias(*id, experiment))?;
-        plan.follow_ups.iter().try_for_each(|follow_up| self.add_follow_up(launch, follow_up))?;
+        plan.unmade.iter().try_for_each(|unmade| self.add_unmade(launch, unmade))?;
         Ok(keys)
     }
 
-    /// Tells whether the run had yet to end.
-    pub fn amend(
-        &self,
-        StoredRun { key, run, .. }: &StoredRun,
-        amendment: Amendment,
-    ) -> Result<bool> {
-        let is_unended = self.apply(*key, RunEvent::Amended)?.is_some();
+    /// Gives a run another recipe, by a key from [`Self::keep_recipe`]. Tells whether the run had yet to end.
+    pub fn amend(&self, key: RunKey, recipe: i64) -> Result<bool> {
+        let is_unended = self.apply(key, RunEvent::Amended)?.is_some();
         if is_unended {
-            let recipe = self.keep(&amendment.applied_to(&run.recipe))?;
-            self.execute("UPDATE runs SET recipe = ? WHERE key = ?", [recipe, *key])?;
+            self.execute("UPDATE runs SET recipe = ? WHERE key = ?", [recipe, key])?;
         }
         Ok(is_unended)
     }
@@ -259,7 +258,7 @@ impl Transaction<'_> {
         self.execute(sql, [experiment, id.as_str()]).map(drop)
     }
 
-    fn keep(&self, recipe: &Recipe) -> Result<i64> {
+    pub fn keep_recipe(&self, recipe: &Recipe) -> Result<i64> {
         let sql = "INSERT INTO recipes (body) VALUES (?) ON CONFLICT DO UPDATE SET key = key RETURNING key";
         let keys = self.query(sql, [serde_json::to_string(recipe)?], |row| Ok(row.get(0)?))?;
         Ok(keys[0])
@@ -277,7 +276,7 @@ impl Transaction<'_> {
         self.execute("INSERT INTO changes (run) VALUES (?)", [key])?;
 
         // In the same step as the parent's end, so that it needs no launcher.
-        if status.state().has_ended() && status.state() != State::Succeeded {
+        if status.state().has_ended() && !status.has_finished() {
             let state = if status.is_spared() { State::Stopped } else { status.state() };
             for (child, _) in self.children(key)? {
                 self.apply(child, RunEvent::ParentEnded(state))?;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use rusqlite::Connection;
 use stoker_host::process;
 
-const PAUSE_MS: u64 = 50;
+/// The longest time between two tries for the lock.
+pub const PAUSE: Duration = Duration::from_millis(50);
 /// After about two seconds.
 const TRIES_BEFORE_TELLING: i32 = 45;
 /// Two minutes, which is enough for another launcher to queue a million runs over NFS.
@@ -29,7 +30,7 @@ fn wait(database: &Path, tries: i32) -> bool {
     if let Some(listener) = LISTENER.get().filter(|_| tries == TRIES_BEFORE_TELLING) {
         listener(holder(database));
     }
-    std::thread::sleep(Duration::from_millis(PAUSE_MS.min(1 << tries.min(8))));
+    std::thread::sleep(PAUSE.min(Duration::from_millis(1 << tries.min(8))));
     tries < MOST_TRIES
 }
 

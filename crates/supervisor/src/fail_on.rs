@@ -42,7 +42,7 @@ pub fn watch(spec: &AttemptSpec) -> Option<Sender<()>> {
 }
 
 fn finder(spec: &AttemptSpec) -> Option<impl Fn(&[u8]) -> ControlFlow<String> + use<>> {
-    let pattern = stoker_model::regex(spec.fail_on.as_ref()?).ok()?;
+    let pattern = stoker_metrics::regex(spec.fail_on.as_ref()?).ok()?;
     Some(move |text: &[u8]| {
         let Some(found) = pattern.find(text) else { return ControlFlow::Continue(()) };
         let start =

@@ -1,8 +1,8 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use stoker_engine::Changes;
 use stoker_model::Amendment;
+use stoker_operations::set::Changes;
 use stoker_plan::units::{parse_duration, parse_mib, parse_timeout};
 
 use super::gpus::limit;

@@ -15,7 +15,7 @@ pub fn checkpoint_path(given: &Path) -> Result<PathBuf> {
     if store.runs()?.is_empty() {
         return Ok(given.to_owned());
     }
-    let mut all = stoker_engine::checkpoints_of(&store, &SelectArgs::by_name(name).one(&store)?)?;
+    let mut all = stoker_query::checkpoints_of(&store, &SelectArgs::by_name(name).one(&store)?)?;
     let choice = if all.len() > 1 { format!(", the last of {}", all.len()) } else { String::new() };
     let mut last = all.pop().expect("there is at least one");
     // A shard, such as `model-00001-of-00002.safetensors`, is only a part of what its folder holds.

@@ -1,51 +1,39 @@
 //! A sweep's file as a name for its runs.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use stoker_engine::Query;
-use stoker_model::RunKey;
+use stoker_model::{RunKey, StoredRun, Unmade};
 use stoker_plan::{Overrides, Request, Sweep};
-use stoker_store::{Selector, Store};
+use stoker_query::Selector;
+use stoker_store::Store;
 
 use crate::failure::{Result, refuse};
 
-/// Puts the runs of each file in the place of its name, unless that is an experiment's too.
-pub fn resolve(mut query: Query, store: &Store) -> Result<Query> {
-    let mut files = Vec::new();
-    for name in std::mem::take(&mut query.names) {
-        let is_file = Path::new(&name).extension().is_some() && Path::new(&name).is_file();
-        if is_file && store.runs_of(&name, 0)?.is_empty() {
-            files.push(PathBuf::from(name));
-        } else {
-            query.names.push(name);
+/// A name means a file if there is one, and no experiment is called that.
+pub fn selector_of(names: &[String], store: &Store) -> Result<Selector> {
+    let mut selector = Selector::default();
+    for name in names {
+        let file = Path::new(name);
+        if file.extension().is_none() || !file.is_file() || !store.runs_of(name, 0)?.is_empty() {
+            selector.names.push(name.clone());
+            continue;
         }
-    }
-    if files.is_empty() {
-        return Ok(query);
-    }
-    let mut keys = HashSet::<RunKey>::new();
-    if !query.names.is_empty() {
-        let named =
-            store.select(&Selector { names: query.names.clone(), ..Selector::default() })??;
-        keys.extend(named.iter().map(|stored| stored.key));
-    }
-    for file in files {
-        let own = runs_of(&file, store)?;
-        if own.is_empty() {
+        let runs = runs_of(file, store)?;
+        if runs.is_empty() {
             let hint = "flags such as `--set` and `--seeds` make other runs; select those by their experiment's name";
-            return refuse(format!("the store has no run of {}", file.display()), hint);
+            return refuse(format!("the store has no run of {name}"), hint);
         }
-        for (key, experiment) in own {
-            keys.insert(key);
-            query.names.extend((!query.names.contains(&experiment)).then_some(experiment));
+        for (experiment, key) in runs {
+            selector.files.entry(experiment).or_default().insert(key);
         }
     }
-    Ok(Query { among: Some(keys), ..query })
+    Ok(selector)
 }
 
-/// Those that the file makes as it is now, each with a name by which the store knows it.
-fn runs_of(file: &Path, store: &Store) -> Result<Vec<(RunKey, String)>> {
+/// The runs that the file makes as it is now, each with an experiment that the store has it in.
+fn runs_of(file: &Path, store: &Store) -> Result<Vec<(Arc<str>, RunKey)>> {
     let layout = store.layout();
     let (files, overrides, here) = ([file.to_owned()], Overrides::default(), super::place::here()?);
     let sweep = Sweep::read(&Request {
@@ -55,21 +43,24 @@ fn runs_of(file: &Path, store: &Store) -> Result<Vec<(RunKey, String)>> {
         store: layout.root(),
     })?;
     let plan = sweep.plan_from(layout.paths(), &|name| Ok(store.runs_of(name, 0)?))?;
-    let planned = HashSet::<_>::from_iter(plan.runs.iter().map(|run| run.id));
-    let names = HashSet::<_>::from_iter(plan.runs.iter().map(|run| &run.experiment));
+    let mut ids = HashSet::<_>::from_iter(plan.runs.iter().map(|run| run.id));
+    let planned = HashSet::<&str>::from_iter(plan.runs.iter().map(|run| &*run.experiment));
+    let followers =
+        plan.unmade.iter().flat_map(|own: &Unmade| own.experiments().skip(own.is_search().into()));
+    let followers = HashSet::<&str>::from_iter(followers);
     let shared = store.experiments_of_shared_runs()?;
-    let mut own = Vec::new();
-    for stored in store.runs()? {
-        let run = &stored.run;
-        let is_followed_up = plan.follow_ups.iter().any(|own| own.leads_to(&run.experiment))
-            && run.ancestors().any(|ancestor| planned.contains(&ancestor.id));
-        if planned.contains(&run.id) || is_followed_up {
-            let in_file =
-                shared.get(&stored.key).into_iter().flatten().filter(|name| names.contains(name));
-            let before = own.len();
-            own.extend(in_file.map(|name| (stored.key, name.to_string())));
-            own.extend((own.len() == before).then(|| (stored.key, run.experiment.to_string())));
+    let mut runs = Vec::new();
+    for StoredRun { key, run, .. } in store.runs()? {
+        // A repeat of the best point has that point's parent, and so may have none.
+        let has_place = run.parent.as_ref().is_none_or(|parent| ids.contains(&parent.id));
+        if ids.contains(&run.id) || has_place && followers.contains(&*run.experiment) {
+            ids.insert(run.id);
+            let names =
+                shared.get(&key).into_iter().flatten().filter(|name| planned.contains(&***name));
+            let mut names = Vec::from_iter(names);
+            names.extend(names.is_empty().then_some(&run.experiment));
+            runs.extend(names.into_iter().map(|name| (name.clone(), key)));
         }
     }
-    Ok(own)
+    Ok(runs)
 }

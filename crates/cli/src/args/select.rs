@@ -1,10 +1,12 @@
 use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 
-use stoker_engine::{Backends, Query};
+use stoker_engine::Recovery;
 use stoker_model::{Filter, Goal, Key, State, StoredRun};
 use stoker_plan::parse_filter;
-use stoker_store::{Results, Selector, Store};
+use stoker_query::{Query, Selector};
+use stoker_results::Results;
+use stoker_store::Store;
 
 use crate::failure::{Result, refuse};
 
@@ -43,7 +45,7 @@ pub struct SelectArgs {
 pub fn open_store() -> Result<Store> {
     let layout = super::place::layout()?;
     let store = Store::open(&layout)?.map_or_else(|| Store::empty(&layout), Ok)?;
-    Backends::new(&layout).catch_up(&store)?;
+    Recovery::default().catch_up(&store)?;
     Ok(store)
 }
 
@@ -53,44 +55,34 @@ impl SelectArgs {
         Self { names: vec![name.to_owned()], ..Self::default() }
     }
 
-    pub fn query(&self, store: &Store) -> Result<Query> {
+    pub fn query(&self, store: &Store) -> Result<&Query> {
         if let Some(query) = self.query.get() {
-            return Ok(query.clone());
+            return Ok(query);
         }
-        let query = Query {
-            names: self.names.clone(),
-            among: None,
+        let named = super::files::selector_of(&self.names, store)?;
+        Ok(self.query.get_or_init(|| Query {
+            named: Selector { states: self.states.clone(), ..named },
             filters: self.filters.clone(),
-            states: self.states.clone(),
             stale: self.stale,
             top: self.top.map(Into::into),
             goal: self.goal.clone(),
             select: self.select.clone(),
-        };
-        let query = super::files::resolve(query, store)?;
-        Ok(self.query.get_or_init(|| query).clone())
+        }))
     }
 
     pub fn selector(&self, store: &Store) -> Result<Selector> {
         Ok(self.query(store)?.selector(store)?)
     }
 
-    /// The selected runs, with their metrics.
-    pub fn measured(&self, store: &Store) -> Result<Vec<StoredRun>> {
-        let mut runs = self.all(store)?;
-        self.query(store)?.measure(store, &mut runs)?;
-        Ok(runs)
+    /// The runs of the selected points, with their metrics.
+    pub fn whole_points(&self, store: &Store) -> Result<Vec<StoredRun>> {
+        Ok(self.query(store)?.whole_points(store)?)
     }
 
-    /// A table for each experiment that is meant, of runs that have been [measured](Self::measured).
+    /// A table for each experiment that is meant, of runs that are [whole points](Self::whole_points).
     pub fn tables(&self, store: &Store, runs: &[StoredRun], by: &[Key]) -> Result<Vec<Results>> {
-        let query = self.query(store)?;
-        Ok(stoker_engine::tables(store, runs, &|name| query.wants(name), by)?)
-    }
-
-    /// The selected runs. All, if nothing is said.
-    pub fn all(&self, store: &Store) -> Result<Vec<StoredRun>> {
-        Ok(store.select(&self.selector(store)?)??)
+        let named = &self.query(store)?.named;
+        Ok(stoker_query::tables(store, runs, &|name| named.wants(name), by)?)
     }
 
     /// For commands that destroy: saying nothing does not mean everything.
@@ -106,7 +98,7 @@ impl SelectArgs {
     }
 
     pub fn one(&self, store: &Store) -> Result<StoredRun> {
-        let mut runs = self.all(store)?;
+        let mut runs = self.selector(store)?.runs(store)?;
         match runs.len() {
             1 => Ok(runs.remove(0)),
             0 => refuse("no run matches", "`stoker ls` lists the runs of the nearest store"),

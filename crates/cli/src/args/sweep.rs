@@ -182,7 +182,7 @@ impl SweepArgs {
         let options = Options {
             jobs: self.queue.jobs.map(Into::into),
             max_gpus: self.max_gpus.map(Into::into),
-            mask: (self.queue.on == Place::Local).then(stoker_engine::inherited_mask),
+            mask: (self.queue.on == Place::Local).then(stoker_local::inherited_mask),
             debug: self.queue.debug || plan.runs.iter().any(|run| run.recipe.debug),
             keep_going: self.queue.keep_going,
             grace: self.queue.grace.unwrap_or(defaults.grace),

@@ -3,14 +3,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use stoker_model::{Goal, Number, Params, RunId, RunKey, State, StoredRun, count};
-use stoker_store::{Layout, Results, Row};
+use stoker_command::Render;
+use stoker_model::{Goal, Number, Params, Problem, RunId, RunKey, StoredRun, count};
+use stoker_results::{Figure, Measure, Results, Row, Scale};
+use stoker_store::Layout;
 
 use crate::args::{SelectArgs, open_store};
-use crate::failure::{Result, refuse};
+use crate::failure::Result;
 use crate::record::Recorder;
-use crate::ui::results::{self, Figure, Scale};
-use crate::ui::{self, clean, overview};
+use crate::ui::{self, clean, overview, results};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,7 +30,7 @@ pub struct Args {
     json: bool,
 }
 
-/// The public JSON of a run of the point that has succeeded.
+/// The public JSON of a run of the point that has finished.
 #[derive(Serialize)]
 struct Member {
     id: RunId,
@@ -47,33 +48,38 @@ impl Args {
         // The other points stay in the table, which tells what varies and how near the next is.
         let top = self.select.top.take().map_or(1, Into::into);
         let store = open_store()?;
-        let runs = self.select.measured(&store)?;
+        let runs = self.select.whole_points(&store)?;
         let mut all = self.select.tables(&store, &runs, &[])?;
-        stoker_engine::keep_rankable(&mut all)?;
-        results::warn(&all);
+        stoker_query::keep_rankable(&mut all)?;
         let by_key = runs.iter().map(|stored| (stored.key, stored)).collect();
-        let (mut records, mut pages) = (Vec::new(), Vec::new());
-        for (results, goal) in all.iter().filter_map(|own| Some((own, own.goal.as_ref()?))) {
-            for row in results.ranked_rows().take(top) {
-                let members = members(row, goal, &by_key, store.layout())?;
-                pages.push(page(results, row, goal, &members));
+        overview::of_tables(&store, &mut all)?;
+        let (mut records, mut pages, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
+        for results in &mut all {
+            results.caveats.extend(results.doubts_of_best());
+            let rows = match results.best(top) {
+                Ok(rows) => rows,
+                Err(problem) => {
+                    refusals.push(problem);
+                    results::warn([&*results]);
+                    continue;
+                }
+            };
+            results::warn([&*results].into_iter().filter(|_| self.json));
+            for row in rows {
+                let members = members(results, row, &by_key, store.layout())?;
+                pages.push(page(results, row, &members));
                 let mut record = results::record(results, row);
-                record["goal"] = goal.to_string().into();
+                record["goal"] = results.goal.as_ref().map(Goal::to_string).into();
                 record["members"] = serde_json::json!(members);
                 records.push(record);
             }
-            doubts(results, goal).iter().for_each(|doubt| ui::tell(&ui::note(doubt)));
         }
-        for own in overview::of_tables(&store, &all)? {
-            let title = overview::title(&own);
-            overview::edges(&own)
-                .for_each(|edge| ui::tell(&ui::note(&format!("in {title}, {edge}"))));
-        }
-        if records.is_empty() {
-            return refuse(
-                "no run has succeeded with a value for its goal",
-                "`stoker ls` lists the runs",
-            );
+        let refusal = records.is_empty().then(|| refusals.pop());
+        refusals.iter().for_each(|problem| ui::tell(&ui::warning(problem)));
+        if let Some(problem) = refusal {
+            return Err(problem
+                .unwrap_or_else(|| Problem::new("no run matches", "`stoker ls` lists the runs"))
+                .into());
         }
         if self.json {
             ui::print_json(records)?
@@ -84,32 +90,29 @@ impl Args {
     }
 }
 
-/// Best first.
+/// The runs that a ranked row's value is the mean of, best first.
 fn members(
+    results: &Results,
     row: &Row,
-    goal: &Goal,
     runs: &HashMap<RunKey, &StoredRun>,
     layout: &Layout,
 ) -> Result<Vec<Member>> {
+    let (goal, measure) = goal_of(results, row);
     let mut members = Vec::new();
-    for stored @ StoredRun { run, status, .. } in row.members.iter().map(|key| runs[key]) {
-        let summary = status.metrics().filter(|_| status.state() == State::Succeeded);
-        let Some((summary, value)) =
-            summary.and_then(|own| Some((own, *own.values.get(&*goal.metric)?)))
-        else {
-            continue;
-        };
-        let outputs = summary.places.iter().flat_map(|places| {
-            let checkpoints = places.checkpoints.iter().filter_map(|file| file.parent());
-            places.logs.iter().map(PathBuf::as_path).chain(checkpoints)
-        });
+    for (key, value) in measure.values() {
+        let stored @ StoredRun { run, status, .. } = runs[&key];
+        let outputs =
+            status.metrics().into_iter().flat_map(|summary| &summary.places).flat_map(|places| {
+                let checkpoints = places.checkpoints.iter().filter_map(|file| file.parent());
+                places.logs.iter().map(PathBuf::as_path).chain(checkpoints)
+            });
         let mut outputs = Vec::from_iter(BTreeSet::<&Path>::from_iter(outputs));
         let all = outputs.clone();
         outputs.retain(|own| !all.iter().any(|other| other != own && own.starts_with(other)));
         members.push(Member {
             id: run.id,
             seed: run.seed,
-            value,
+            value: Number(value),
             argv: run.render(&Recorder::setting(layout, stored))?.argv,
             cwd: layout.cwd(run),
             dir: layout.run_dir(run.id),
@@ -121,13 +124,13 @@ fn members(
 }
 
 /// Each line is a word and then its value, so that `awk` can pick lines.
-fn page(results: &Results, row: &Row, goal: &Goal, members: &[Member]) -> String {
-    let statistic = row.metrics[&goal.metric].statistic;
-    let figure = Figure::of(&statistic, Scale::of([statistic.mean.0].into_iter(), None), 0);
+fn page(results: &Results, row: &Row, members: &[Member]) -> String {
+    let (goal, Measure { statistic, .. }) = goal_of(results, row);
+    let figure = Figure::of(statistic, Scale::of([statistic.mean.0].into_iter(), None), 0);
     let mut lines = vec![
         ("experiment", results.experiment.to_string()),
         ("goal", goal.to_string()),
-        ("value", format!("{figure} over {} of {}", statistic.n, count(row.runs, "run"))),
+        ("value", format!("{figure} over {} of {}", statistic.n, count(row.members.len(), "run"))),
         ("params", assignments(&row.params)),
         ("fixed", assignments(&results.fixed)),
         ("code", row.code.join(" + ")),
@@ -137,6 +140,13 @@ fn page(results: &Results, row: &Row, goal: &Goal, members: &[Member]) -> String
         lines.push(("folder", dir.display().to_string()));
         lines.extend(outputs.iter().map(|folder| ("output", folder.display().to_string())));
     }
+    for caveat in results.caveats.iter().filter(|_| row.rank == Some(1)) {
+        let message = caveat.message(&results.experiment);
+        match caveat.hint() {
+            Some(hint) => lines.extend([("warning", message), ("hint", hint.to_owned())]),
+            None => lines.push(("note", message)),
+        }
+    }
     lines.retain(|(_, value)| !value.is_empty());
     lines.iter().map(|(word, value)| format!("{word:11}{}\n", clean(value))).collect()
 }
@@ -145,27 +155,11 @@ fn assignments(params: &Params) -> String {
     ui::command_line(&Vec::from_iter(params.iter().map(|(key, value)| format!("{key}={value}"))))
 }
 
-/// Why the first may not be the best.
-fn doubts(results: &Results, goal: &Goal) -> Vec<String> {
-    let mut doubts = Vec::from_iter(results.code_notes.iter().cloned());
-    let open: usize = results.rows.iter().map(Row::not_done).sum();
-    doubts.extend(
-        (open > 0).then(|| format!("`{}` has {} not done", results.experiment, count(open, "run"))),
-    );
-    if let [first, second] = Vec::from_iter(results.ranked_rows().take(2))[..]
-        && let Some(lead) = first.less(second, &goal.metric).filter(|lead| !lead.is_clear())
-    {
-        let scale = Scale::of([first.metrics[&goal.metric].statistic.mean.0].into_iter(), None);
-        let doubt = match (lead.pairs, lead.interval) {
-            (Some(pairs), None) => format!("for all {pairs} seeds alike, so it has no interval"),
-            _ => "which these runs cannot tell from chance".to_owned(),
-        };
-        let lead = Figure::of_difference(&lead, scale, 0);
-        let second = assignments(&second.params);
-        doubts.push(format!(
-            "in `{}`, its difference from the next ({second}) is {lead}, {doubt}",
-            results.experiment
-        ));
-    }
-    doubts
+fn goal_of<'a>(results: &'a Results, row: &'a Row) -> (&'a Goal, &'a Measure) {
+    let (goal, column) = results
+        .goal
+        .as_ref()
+        .zip(results.goal_column.as_ref())
+        .expect("a table with a rank has a goal");
+    (goal, &row.metrics[column])
 }

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use stoker_model::{Problem, Stop, count};
+use stoker_operations::cancel::{cancel, drop_for_good};
 use stoker_plan::units::parse_duration;
 
 use crate::args::{SelectArgs, open_store};
@@ -37,8 +38,8 @@ impl Args {
         let store = open_store()?;
         let selector = self.select.named(&store)?;
         let stop = if self.force { Stop::Now } else { Stop::Gently(self.grace) };
-        let meant = if self.for_good { store.select(&selector)?? } else { Vec::new() };
-        let mut cancelled = stoker_engine::cancel(&store, &selector, stop, |running| {
+        let meant = if self.for_good { selector.runs(&store)? } else { Vec::new() };
+        let mut cancelled = cancel(&store, &selector, stop, |running| {
             if running > 0 && !self.force {
                 let attempts = count(running, "attempt");
                 ui::tell(&ui::note(&format!(
@@ -47,7 +48,7 @@ impl Args {
             }
         })?;
         if self.for_good {
-            cancelled.runs = stoker_engine::drop_for_good(&store, &meant)?;
+            cancelled.runs = drop_for_good(&store, &meant)?;
         }
         for (id, host) in &cancelled.unreached {
             ui::tell(&ui::warning(&Problem::new(
@@ -57,18 +58,17 @@ impl Args {
                 ),
             )));
         }
-        for experiment in BTreeSet::from_iter(cancelled.dropped.iter().map(|own| &own.experiment)) {
-            ui::tell(&ui::note(&format!(
-                "`{experiment}` gets no further runs for these parents' checkpoints"
-            )));
+        for (is_search, experiment) in BTreeSet::from_iter(
+            cancelled.dropped.iter().map(|own| (own.is_search(), &own.experiment)),
+        ) {
+            ui::tell(&ui::note(&match is_search {
+                true => format!("the search `{experiment}` makes no further runs"),
+                false => {
+                    format!("`{experiment}` gets no further runs for these parents' checkpoints")
+                }
+            }));
         }
-        for experiment in
-            BTreeSet::from_iter(cancelled.ended_searches.iter().map(|own| &own.experiment))
-        {
-            ui::tell(&ui::note(&format!("the search `{experiment}` makes no further runs")));
-        }
-        ui::tell_of_searches(&cancelled.searches);
-        ui::tell_of_unmade(cancelled.unmade.into_iter());
+        ui::tell_of_unmade(&cancelled.unmade);
         ui::print(format!("cancelled {}\n", count(cancelled.runs, "run")))?;
         Ok(u8::from(!cancelled.unreached.is_empty()).into())
     }

@@ -2,8 +2,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use stoker_command::{Invocation, Render};
 use stoker_host::Context;
-use stoker_model::{Invocation, Problem, StoredRun, count, listed};
+use stoker_model::{Problem, StoredRun, count, listed};
+use stoker_operations::rerun::snapshot_of;
 use stoker_snapshot::{Archive, Packages, Snapshot, check_out};
 use stoker_store::Layout;
 
@@ -30,7 +32,7 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
         let stored = SelectArgs::by_name(&self.run).one(&store)?;
-        let Some(code) = stoker_engine::snapshot_of(&store, &stored)? else {
+        let Some(code) = snapshot_of(&store, &stored)? else {
             return refuse(
                 format!("run {} has not started, so it has no code yet", stored.run.id),
                 "`stoker ls` says why",

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
-use stoker_engine::{Cleaning, LARGE_BYTES};
 use stoker_model::{StoredRun, count, listed};
+use stoker_operations::clean::{Cleaning, LARGE_BYTES};
 use stoker_store::Layout;
 
 use crate::args::{SelectArgs, open_store};
@@ -35,11 +35,11 @@ impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
         let store = open_store()?;
         self.select.all |= self.keep_top.is_some();
-        let mut runs = store.select(&self.select.named(&store)?)??;
+        let mut runs = self.select.named(&store)?.runs(&store)?;
         let query = self.select.query(&store)?;
         // What was read of a file that goes is kept.
         query.measure(&store, &mut runs)?;
-        let mut cleaning = Cleaning::plan(&store, &query, &runs, self.keep_top)?;
+        let mut cleaning = Cleaning::plan(&store, query, &runs, self.keep_top)?;
         cleaning.doomed.sort_by_key(|(_, files)| Reverse(size(files)));
         if !cleaning.doomed.is_empty() {
             ui::print(table(&cleaning, &runs, store.layout()))?;

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use stoker_engine::{Provenance, Staleness};
+use stoker_provenance::{Provenance, Staleness};
 
 use crate::args::{SelectArgs, open_store};
 use crate::difference::{Difference, Side};

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use console::style;
 use serde::Serialize;
+use stoker_backend::Error;
 use stoker_booking::Machine;
-use stoker_engine::Error;
-use stoker_engine::gpu_test::{Finding, Trouble, test_gpu};
-use stoker_engine::slurm::Site;
 use stoker_gpu::{Allowed, Ledger, Limit, Reading};
 use stoker_host::machine;
+use stoker_local::gpu_test::{Finding, Trouble, test_gpu};
 use stoker_model::{Mib, Problem, Selection, count};
+use stoker_slurm::Site;
 use stoker_store::{FORMAT_VERSION, Layout, Store};
 
 use crate::failure::Result;

@@ -41,8 +41,8 @@ impl Args {
             Report::Warning(problem) | Report::Tripped(_, problem) => {
                 ui::tell(&ui::warning(&problem))
             }
-            Report::Added(_) | Report::Changed(..) | Report::Unmade(..) => {}
+            Report::Added(_) | Report::Changed(..) | Report::PointsLeft(..) => {}
         };
-        match stoker_engine::exec(&self.command, &recipe, &self.gpus.options(), &mut report)? {}
+        match stoker_local::exec(&self.command, &recipe, &self.gpus.options(), &mut report)? {}
     }
 }

@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use stoker_engine::Backends;
+use stoker_engine::Recovery;
 use stoker_model::{State, StoredRun};
 use stoker_store::Store;
 
@@ -105,9 +105,9 @@ fn follow(store: &Store, stored: &StoredRun, rank: u32) -> Result<io::Result<()>
     };
     let mut number = first.max(1);
     let mut log = None;
-    let mut backends = Backends::new(store.layout());
+    let mut recovery = Recovery::default();
     loop {
-        backends.keep_up(store)?;
+        recovery.keep_up(store)?;
         // The state first: all that was written before it changed is then in the log.
         let status = store.status(stored.key)?;
         log = log

@@ -33,12 +33,12 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
         let selector = self.select.selector(&store)?;
-        let mut runs = store.select(&selector)??;
+        let mut runs = selector.runs(&store)?;
         self.select.query(&store)?.measure(&store, &mut runs)?;
         let recorder = Recorder::new(&store)?;
         if self.with_series {
             ui::print_json(runs.iter().map(|stored| {
-                let series = stoker_engine::series(store.layout(), stored).series.into_iter();
+                let series = stoker_query::series(store.layout(), stored).series.into_iter();
                 let series = BTreeMap::from_iter(series.map(|(name, own)| (name, own.points)));
                 (recorder.record(stored), series)
             }))?;
@@ -54,10 +54,10 @@ impl Args {
         }
         let ids =
             std::cell::LazyCell::new(|| runs.iter().map(|own| own.run.id).collect::<HashSet<_>>());
-        let follow_ups = store.follow_ups()?.into_iter().map(|(_, follow_up)| follow_up);
-        ui::tell_of_unmade(follow_ups.filter(|own| selector.means(own, |id| ids.contains(&id))));
-        let searches = store.searches()?.into_iter().map(|(_, search)| search);
-        ui::tell_of_searches(&Vec::from_iter(searches.filter(|own| selector.means_search(own))));
+        let unmade = store.unmade()?.into_iter().map(|(_, unmade)| unmade);
+        ui::tell_of_unmade(&Vec::from_iter(
+            unmade.filter(|own| selector.means(own, |id| ids.contains(&id))),
+        ));
         Ok(ExitCode::SUCCESS)
     }
 }

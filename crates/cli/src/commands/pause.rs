@@ -1,8 +1,7 @@
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use stoker_engine::Paused;
 use stoker_model::count;
+use stoker_operations::pause::{Paused, pause};
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
@@ -31,7 +30,7 @@ impl Args {
         let store = open_store()?;
         let selector = self.select.selector(&store)?;
         let Paused { held, running, unmade, unreached } =
-            stoker_engine::pause(&store, &selector, self.now, |running| {
+            pause(&store, &selector, self.now, |running| {
                 if running > 0 {
                     ui::tell(&ui::note(&format!(
                         "waiting for {} to stop",
@@ -44,7 +43,7 @@ impl Args {
                 "{id} runs on {host}, and stops within seconds if that host is up"
             )));
         }
-        for experiment in BTreeSet::from_iter(unmade.iter().map(|(_, name)| name)) {
+        for experiment in unmade {
             ui::tell(&ui::note(&format!(
                 "the runs that `{experiment}` has yet to get are held too"
             )));

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use stoker_booking::Machine;
-use stoker_engine::slurm::{self, Site};
-use stoker_engine::survey_gpus;
-use stoker_model::{Invocation, Run, RunId, Setting, State, Value, count, listed};
+use stoker_command::{Invocation, Render, Setting};
+use stoker_local::survey_gpus;
+use stoker_model::{Run, RunId, State, Unmade, Value, count, listed};
 use stoker_plan::Design;
 use stoker_search::{Parameter, Search};
+use stoker_slurm::Site;
 
 use crate::args::{self, SweepArgs};
 use crate::failure::Result;
@@ -59,12 +60,12 @@ impl Args {
         for study in &plan.studies {
             designs.insert(&study.experiment, sweep.design(study)?);
         }
-        if plan.studies.iter().any(|study| study.is_searching) {
+        if plan.unmade.iter().any(Unmade::is_search) {
             ui::tell(&ui::note(
                 "only the first run of a search is shown: it chooses the others as it goes",
             ));
         }
-        if !plan.follow_ups.is_empty() {
+        if !plan.unmade.iter().all(Unmade::is_search) {
             ui::tell(&ui::note(
                 "runs for checkpoints that parents have yet to make are added once those have ended",
             ));
@@ -106,7 +107,7 @@ impl Args {
                 ui::tell(&ui::note(&format!("the arrays' size is Slurm's default, for: {words}")));
                 Site::default()
             });
-            for (script, runs) in slurm::preview(&plan.runs, &options, &layout, &site)? {
+            for (script, runs) in stoker_slurm::preview(&plan.runs, &options, &layout, &site)? {
                 text.extend([if text.is_empty() { "" } else { "\n" }, &script, "\n"]);
                 for (index, run) in runs.into_iter().enumerate() {
                     text += &format!("# task {index}: {}", line(run)?);

@@ -29,7 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let runs = self.select.measured(&store)?;
+        let runs = self.select.whole_points(&store)?;
         if runs.is_empty() {
             return refuse(
                 "there are no runs to report on",
@@ -37,7 +37,7 @@ impl Args {
             );
         }
         let query = self.select.query(&store)?;
-        let page = report::page(&store, &runs, &|name| query.wants(name))?;
+        let page = report::page(&store, &runs, &|name| query.named.wants(name))?;
         let path = self.output.display();
         let mut draft = Draft::new(&self.output)?;
         draft.write_all(page.as_bytes())?;

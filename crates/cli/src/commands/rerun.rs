@@ -1,7 +1,10 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use stoker_engine::{Provenance, Repeat, Rerun, backend_for, refuse_if_in_use, repeats, submit};
+use stoker_engine::backend_for;
+use stoker_operations::rerun::{Repeat, repeats};
+use stoker_operations::run::{Rerun, refuse_if_in_use, submit};
+use stoker_provenance::Provenance;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::{Failure, Result};
@@ -33,7 +36,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let selected = store.select(&self.select.named(&store)?)??;
+        let selected = self.select.named(&store)?.runs(&store)?;
         if selected.is_empty() {
             ui::tell(&ui::note("no run matches, so none is done again"));
             return Ok(ExitCode::SUCCESS);

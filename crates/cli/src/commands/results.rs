@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use serde_json::json;
-use stoker_model::{Filter, Key, Problem, StoredRun, metric_meant};
+use stoker_model::{Filter, Key, Problem, StoredRun};
 use stoker_plan::parse_filter;
-use stoker_store::Results;
+use stoker_results::Results;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
@@ -49,27 +49,28 @@ impl Args {
         // A baseline is seldom among the best.
         let top = self.select.top.take_if(|_| is_compared);
         let store = open_store()?;
-        let runs = self.select.measured(&store)?;
+        let runs = self.select.whole_points(&store)?;
         check_keys(&self.by, &runs)?;
         let mut all = self.select.tables(&store, &runs, &self.by)?;
         results::offer_names(store.layout(), &all, &runs);
         if is_compared {
-            stoker_store::compare(&mut all, &self.against)?;
+            stoker_results::compare(&mut all, &self.against)?;
         }
         if let Some(count) = top {
-            stoker_engine::keep_rankable(&mut all)?;
+            stoker_query::keep_rankable(&mut all)?;
             all.iter_mut().for_each(|results| results.keep_best_and_baselines(count.get()));
         }
         keep_only(&self.only, &mut all)?;
-        results::warn(&all);
+        let is_for_programs = self.json || self.format == Format::Csv;
         // A table without a figure is no use to a reader, while a program may count on its rows.
-        if !self.only.is_empty() && !self.json && self.format != Format::Csv {
+        if !self.only.is_empty() && !is_for_programs {
             all.retain(|results| !results.metrics.is_empty());
         }
-        if self.json || self.format == Format::Csv {
-            all.iter()
-                .flat_map(|own| own.code_notes.iter().cloned().chain(results::selection_note(own)))
-                .for_each(|note| ui::tell(&ui::note(&note)));
+        if self.format != Format::Table || self.json {
+            results::warn(&all);
+        }
+        if self.format == Format::Csv {
+            results::explain(&all);
         }
         if self.json {
             ui::print_json(all.iter().flat_map(|own| records(own, is_compared)))?;
@@ -84,7 +85,7 @@ impl Args {
             let mut overviews = Vec::new();
             if self.format == Format::Table {
                 all.iter_mut().for_each(Results::set_stopped_apart);
-                overviews = overview::of_tables(&store, &all)?;
+                overviews = overview::of_tables(&store, &mut all)?;
             }
             ui::print(
                 results::render(&all, self.format, look) + &overview::paragraphs(&overviews),
@@ -108,17 +109,15 @@ fn check_keys(by: &[Key], runs: &[StoredRun]) -> Result<()> {
 }
 
 fn keep_only(names: &[String], all: &mut [Results]) -> Result<()> {
-    let meant = |name: &str, results: &Results| {
-        metric_meant(name, results.metrics.iter().map(String::as_str)).map(str::to_owned)
-    };
-    let known: BTreeSet<&str> =
-        all.iter().flat_map(|results| &results.metrics).map(String::as_str).collect();
-    let is_known = |name: &str| all.iter().any(|results| meant(name, results).is_some());
+    let is_known = |name: &str| all.iter().any(|results| results.column(name).is_some());
     if let Some(name) = names.iter().find(|name| !is_known(name)) {
-        return Err(Problem::unknown("metric", name, known).into());
+        let known = BTreeSet::from_iter(
+            all.iter().flat_map(|results| &results.metrics).map(ToString::to_string),
+        );
+        return Err(Problem::unknown("metric", name, known.iter().map(String::as_str)).into());
     }
     for results in all.iter_mut().filter(|_| !names.is_empty()) {
-        let kept = Vec::from_iter(names.iter().filter_map(|name| meant(name, results)));
+        let kept = Vec::from_iter(names.iter().filter_map(|name| results.column(name).cloned()));
         for row in &mut results.rows {
             row.metrics.retain(|name, _| kept.contains(name));
             row.differences.retain(|name, _| kept.contains(name));

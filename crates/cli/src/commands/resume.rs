@@ -1,8 +1,11 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use stoker_engine::{Changes, Provenance, Queue, release, take_over};
 use stoker_model::count;
+use stoker_operations::resume::{release, take_over};
+use stoker_operations::set::Changes;
+use stoker_provenance::Provenance;
+use stoker_query::Queue;
 
 use crate::args::{ChangeArgs, SelectArgs, open_store};
 use crate::failure::{Failure, Result};
@@ -33,10 +36,8 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
         let selector = self.select.selector(&store)?;
-        if !selector.is_empty() {
-            // A name that is wrong is an error, also where nothing is queued.
-            store.select(&selector)??;
-        }
+        // A name that is wrong is an error, also where nothing is queued.
+        selector.check_names(&store)?;
         if self.changes.changes() != Changes::default() {
             let done = super::set::apply(&store, &selector, &self.changes)?;
             done.lines().for_each(|line| ui::tell(&ui::note(line)));

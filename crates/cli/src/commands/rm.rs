@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use stoker_model::count;
+use stoker_operations::rm::{check_removable, remove};
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::{Result, refuse};
@@ -25,19 +26,19 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let store = open_store()?;
-        let runs = store.select(&self.select.named(&store)?)??;
+        let runs = self.select.named(&store)?.runs(&store)?;
         if let Some(live) = runs.iter().find(|stored| !stored.status.state().has_ended()) {
             return refuse(
                 format!("{} is {}, so nothing was deleted", live.run.id, live.status.state()),
                 "`stoker cancel` it first, or add `--state succeeded,stopped,failed,cancelled,skipped`",
             );
         }
-        stoker_engine::check_removable(&store, &runs)?;
+        check_removable(&store, &runs)?;
         let what = format!("{}, with all their files and logs", count(runs.len(), "run"));
         if !runs.is_empty() && !self.yes && !ui::confirm_deletion(&what)? {
             return Ok(ExitCode::FAILURE);
         }
-        let removed = stoker_engine::remove(&store, &runs)?;
+        let removed = remove(&store, &runs)?;
         ui::print(format!("deleted {}\n", count(removed.runs, "run")))?;
         if removed.runs > 0 && !removed.has_freed_code {
             ui::tell(&ui::note(

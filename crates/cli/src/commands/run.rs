@@ -1,8 +1,10 @@
 use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 
-use stoker_engine::{Provenance, Rerun, backend_for, overlaps, submit};
+use stoker_engine::backend_for;
 use stoker_model::{Options, Problem, RunId, count};
+use stoker_operations::run::{Rerun, overlaps, submit};
+use stoker_provenance::Provenance;
 use stoker_store::{Launch, Store};
 
 use crate::args::{self, QueueArgs, SweepArgs};
@@ -37,8 +39,8 @@ impl Args {
         // Before the plan is made, so that the checkpoints which that finds for these runs are final.
         let earlier = args::open_store()?;
         let done = earlier.done_ids()?;
-        let mut unmade: HashSet<RunId> =
-            earlier.follow_ups()?.iter().map(|(_, own)| own.parent).collect();
+        let mut unfollowed: HashSet<RunId> =
+            earlier.unmade()?.iter().filter_map(|(_, own)| own.parent).collect();
         let is_to_do = |id| rerun || !done.contains(&id);
         let (mut sweep, mut plan, options) =
             self.sweep.plan(&layout, &|name| Ok(earlier.runs_of(name, 0)?))?;
@@ -46,11 +48,12 @@ impl Args {
         let cancelled =
             Vec::from_iter(plan.runs.iter().map(|run| run.id).filter(|id| cancelled.contains(id)));
         drop(earlier);
-        // One that an earlier launch has left is kept, so that this launch takes it over. That of a
-        // cleaned run says why it finds nothing.
-        unmade.extend(layout.cleaned_runs());
-        plan.follow_ups.retain(|own| {
-            own.waits_for_siblings || is_to_do(own.parent) || unmade.contains(&own.parent)
+        // A finished parent has had its follow-ups, unless an earlier launch has left them. Those of a
+        // cleaned parent are asked for too, so that the user hears why they find nothing.
+        unfollowed.extend(layout.cleaned_runs());
+        plan.unmade.retain(|own| {
+            own.waits_for_siblings
+                || own.parent.is_none_or(|id| is_to_do(id) || unfollowed.contains(&id))
         });
 
         // Before a store is made, so that a refusal leaves no trace. Runs that have succeeded need

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stoker_booking::Machine;
-use stoker_engine::{Amended, Changes, Forecast, Loan};
 use stoker_host::now_ms;
 use stoker_model::{Gpu, State, StoredRun, count};
-use stoker_store::{Selector, Store};
+use stoker_operations::set::{Amended, Changes, Loan, amend};
+use stoker_query::{Forecast, Selector};
+use stoker_store::Store;
 
 use crate::args::{ChangeArgs, SelectArgs, open_store};
 use crate::failure::{Result, refuse};
@@ -67,8 +68,7 @@ pub fn apply(store: &Store, selector: &Selector, args: &ChangeArgs) -> Result<St
     changes.exclude.take_if(|_| ends_loans);
     let mut lines = Vec::new();
     if changes != Changes::default() {
-        let Amended { runs, unmade, experiments, notes } =
-            stoker_engine::amend(store, selector, &changes)?;
+        let Amended { runs, unmade, experiments, notes } = amend(store, selector, &changes)?;
         notes.iter().for_each(|note| ui::tell(&ui::note(note)));
         lines.extend(
             (!changes.of_runs.is_empty()).then(|| format!("changed {}", count(runs, "run"))),

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use stoker_engine::Watch;
+use stoker_operations::wait::Watch;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
@@ -29,9 +29,9 @@ impl Args {
             ui::tell(&ui::note("no runs to wait for"));
             return Ok(ExitCode::SUCCESS);
         }
-        ui::tell_of_unmade(watch.follow_ups());
+        ui::tell_of_unmade(&watch.unmade());
         let mut ending = Progress::new(store.layout()).show(|report| watch.run(report))?;
         let query = self.select.query(&store)?;
-        Ok(ui::conclude(&store, &mut ending, &|name| query.wants(name), |_, _| {}))
+        Ok(ui::conclude(&store, &mut ending, &|name| query.named.wants(name), |_, _| {}))
     }
 }

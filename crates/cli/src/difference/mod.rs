@@ -141,7 +141,7 @@ impl Difference {
         for (name, then) in &before.code.files {
             let now = after.code.files.get(name).filter(|now| *now != then);
             if now.is_some()
-                && !one.files.contains_key(&stoker_engine::in_project(&before.code, name))
+                && !one.files.contains_key(&stoker_provenance::in_project(&before.code, name))
             {
                 self.add(
                     Part::Code,
@@ -225,9 +225,9 @@ fn content(side: &Side, name: &str, entry: Option<&Entry>, archive: &Archive) ->
 
 /// None for binary files, and where only the mode differs.
 fn patch(name: &str, old: &[u8], new: &[u8]) -> Option<String> {
-    let [old, new] = [old, new]
-        .map(|bytes| (!bytes.contains(&0)).then(|| stoker_model::decode_leniently(bytes)));
+    let [old, new] =
+        [old, new].map(|bytes| (!bytes.contains(&0)).then(|| stoker_host::decode(bytes).0));
     let (old, new) = old.zip(new).filter(|(old, new)| old != new)?;
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
     Some(diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string())
 }

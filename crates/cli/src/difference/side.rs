@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use stoker_engine::Staleness;
 use stoker_model::{Attempt, Begun, Code, Evidence, StoredRun};
+use stoker_provenance::Staleness;
 use stoker_snapshot::{Archive, Packages, Snapshot};
 use stoker_store::Store;
 

@@ -4,11 +4,6 @@ mod finish;
 mod notices;
 mod work;
 
-pub use self::finish::Finish;
-pub use self::notices::tell_all;
-use self::notices::{introduce, tell_of_kept_mask};
-use self::work::Work;
-
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -17,11 +12,17 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use stoker_engine::{Backend, EventLoop, Provenance, backend_for};
+use stoker_backend::AnyBackend;
+use stoker_engine::{EventLoop, backend_for};
 use stoker_host::{Context, process};
 use stoker_model::{Identity, LaunchKey, Problem, Run};
+use stoker_provenance::Provenance;
 use stoker_store::Store;
 
+pub use self::finish::Finish;
+pub use self::notices::tell_all;
+use self::notices::{introduce, tell_of_kept_mask};
+use self::work::Work;
 use crate::failure::{Failure, Result};
 use crate::notify::Notifier;
 use crate::ui::{self, Progress};
@@ -69,14 +70,14 @@ impl Runner {
         self,
         store: &Store,
         launches: &[LaunchKey],
-        admitted: Vec<Box<dyn Backend>>,
+        admitted: Vec<AnyBackend>,
         mut provenance: Provenance,
     ) -> Result<Finish> {
         let mark = store.change_mark()?;
         let mut work = load(store, launches, admitted)?;
         introduce(store, &work, &mut provenance)?;
         if let [only] = &mut work[..] {
-            hand_over(store, only)?;
+            submit_first(store, only)?;
         }
         if let Some(mut socket) = self.detached {
             socket.write_all(serde_json::json!(launches).to_string().as_bytes()).doing(START)?;
@@ -135,11 +136,7 @@ fn keep_descriptors_here() {
     }
 }
 
-fn load(
-    store: &Store,
-    launches: &[LaunchKey],
-    admitted: Vec<Box<dyn Backend>>,
-) -> Result<Vec<Work>> {
+fn load(store: &Store, launches: &[LaunchKey], admitted: Vec<AnyBackend>) -> Result<Vec<Work>> {
     let mut admitted: HashMap<_, _> = launches.iter().zip(admitted).collect();
     let mut work = Vec::new();
     for (launch, keys) in
@@ -173,8 +170,10 @@ fn load(
     Ok(work)
 }
 
-fn hand_over(store: &Store, Work { launch, backend, runs }: &mut Work) -> Result<()> {
-    let handed = backend.hand_over(store, launch.key, runs, &mut |note| ui::tell(&ui::note(&note)));
+fn submit_first(store: &Store, Work { launch, backend, runs }: &mut Work) -> Result<()> {
+    let AnyBackend::Cluster(cluster) = backend else { return Ok(()) };
+    let handed =
+        cluster.submit_first(store, launch.key, runs, &mut |note| ui::tell(&ui::note(&note)));
     if handed.is_err() {
         let keys: Vec<_> = runs.iter().map(|stored| stored.key).collect();
         store.write(|store| store.close_launch(launch.key, &keys))?;

@@ -1,13 +1,13 @@
 //! What a launcher tells before it starts anything.
 
-use stoker_engine::{Notice, Provenance, Staleness};
 use stoker_model::{Options, State, count};
+use stoker_operations::clean::warning_of_cleaned;
+use stoker_provenance::{Notice, Provenance, Staleness};
 use stoker_store::Store;
 
+use super::work::Work;
 use crate::failure::Result;
 use crate::ui::{self};
-
-use super::work::Work;
 
 pub(super) fn tell_of_kept_mask(options: &Options) {
     let kept = options.mask.iter().flatten().filter(|(name, _)| std::env::var_os(name).is_none());
@@ -35,7 +35,11 @@ pub(super) fn introduce(store: &Store, work: &[Work], provenance: &mut Provenanc
     {
         let is_own = |launch| work.iter().any(|work| work.launch.key == launch);
         let left = match runs.clone().filter(|stored| !stored.status.is_done()).count() {
-            _ if store.searches()?.into_iter().any(|(launch, _)| is_own(launch)) => {
+            _ if store
+                .unmade()?
+                .into_iter()
+                .any(|(launch, own)| own.is_search() && is_own(launch)) =>
+            {
                 "a search goes on from what is known".to_owned()
             }
             0 if stopped > 0 => {
@@ -52,11 +56,11 @@ pub(super) fn introduce(store: &Store, work: &[Work], provenance: &mut Provenanc
         )));
     }
     let undone = runs.clone().filter(|stored| !stored.status.state().has_ended());
-    if let Some(warning) = stoker_engine::warning_of_cleaned(store.layout(), undone.clone()) {
+    if let Some(warning) = warning_of_cleaned(store.layout(), undone.clone()) {
         ui::tell(&ui::warning(&warning));
     }
     for warning in
-        stoker_engine::clashes_in_scripts(undone.clone().map(|own| &*own.run), store.layout())
+        stoker_backend::clashes_in_scripts(undone.clone().map(|own| &*own.run), store.layout())
     {
         ui::tell(&ui::warning(&warning));
     }

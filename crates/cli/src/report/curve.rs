@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use stoker_metrics::{Point, Series};
-
 use stoker_model::rounded;
 
 #[derive(Debug, Default, Serialize)]

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
-use stoker_engine::Overview;
-use stoker_model::{State, StoredRun, Value, count};
-use stoker_store::Results;
+use stoker_command::Render;
+use stoker_model::{State, Status, StoredRun, Value, count};
+use stoker_query::Overview;
+use stoker_results::{Column, Results};
 
 use super::axis::Scale;
 use super::curve::Curve;
@@ -57,7 +58,8 @@ pub struct Experiment {
     rows: Vec<Row>,
     fixed: Vec<String>,
     notes: Vec<String>,
-    code_notes: Vec<String>,
+    /// For under the table.
+    caveats: Vec<String>,
     studies: Vec<Study>,
     commands: Vec<String>,
     /// Each version of the code, with its count of runs.
@@ -67,6 +69,8 @@ pub struct Experiment {
 #[derive(Serialize)]
 struct Row {
     cells: Vec<String>,
+    /// A row without a rank is left out where plots show the best.
+    is_ranked: bool,
     /// Of the keys and the metrics, where they are numbers.
     numbers: Vec<Option<f64>>,
     deviations: Vec<Option<f64>>,
@@ -87,12 +91,6 @@ impl Experiment {
             runs.iter().flat_map(|stored| &sources.notes[&stored.key]).collect();
         let mut notes: Vec<_> =
             reasons.into_iter().map(|reason| format!("Note: {reason}")).collect();
-        notes.extend(
-            results.notes.iter().map(|(note, runs)| format!("In {}, {note}.", count(*runs, "run"))),
-        );
-        notes.extend(
-            results.warnings.iter().map(|warning| format!("Warning: {}.", warning.message)),
-        );
         let running = runs.iter().filter_map(|stored| Some((stored, record::latest(stored)?)));
         notes.extend(running.take(MOST_RUNNING).map(|(stored, latest)| {
             format!(
@@ -129,6 +127,7 @@ impl Experiment {
                 let names = &results.metrics[..if position < curved { plotted } else { 0 }];
                 Row {
                     cells: cells.iter().map(|cell| text(&cell.to_string())).collect(),
+                    is_ranked: row.rank.is_some(),
                     numbers: keys.chain(statistics.clone().map(|own| Some(own?.mean.0))).collect(),
                     deviations: statistics
                         .map(|own| Some(stoker_model::rounded(own?.std?.0)))
@@ -137,8 +136,9 @@ impl Experiment {
                 }
             });
         let rows: Vec<Row> = rows.collect();
-        let goal =
-            results.goal.as_ref().filter(|goal| results.metrics.first() == Some(&goal.metric));
+        let goal = results.goal.as_ref().filter(|goal| {
+            results.metrics.first().is_some_and(|first| first.metric.name == goal.metric)
+        });
         Self {
             name: text(&results.experiment),
             maximise: goal.map(|goal| goal.maximise),
@@ -154,7 +154,7 @@ impl Experiment {
                 .map(|(key, value)| text(&format!("{key}={value}")))
                 .collect(),
             notes: notes.iter().map(|note| text(note)).collect(),
-            code_notes: sheet.notes.iter().map(|note| text(note)).collect(),
+            caveats: sheet.notes.iter().map(|note| text(note)).collect(),
             studies: (overviews.iter().filter(|own| own.experiment == results.experiment))
                 .map(|own| Study::of(own))
                 .collect(),
@@ -164,33 +164,34 @@ impl Experiment {
     }
 }
 
-/// The table knows only the metrics of runs that succeeded, but the others have curves too.
+/// The table knows only the metrics of runs that have finished, but the others have curves too.
 pub(super) fn add_unfinished_metrics(results: &mut Results, sources: &Sources) {
     let members = results.rows.iter().flat_map(|row| &row.members);
     let summaries = members.filter_map(|key| sources.runs[key].status.metrics());
-    let mut names: BTreeSet<_> =
-        summaries.flat_map(|summary| summary.values.keys().map(|name| name.as_str())).collect();
-    results.metrics.iter().for_each(|known| _ = names.remove(known.as_str()));
-    results.metrics.extend(names.into_iter().map(str::to_owned));
+    let mut columns =
+        BTreeSet::from_iter(summaries.flat_map(|own| own.values.keys().cloned().map(Column::from)));
+    results.metrics.iter().for_each(|known| _ = columns.remove(known));
+    results.metrics.extend(columns);
 }
 
-/// Over the runs that succeeded, as in the table. Where none has, over those that are running,
+/// Over the runs that have finished, as in the table. Where none has, over those that are running,
 /// or else over all. A running run is never averaged with one that has ended.
 fn curves(
-    row: &stoker_store::Row,
-    names: &[String],
+    row: &stoker_results::Row,
+    names: &[Column],
     sources: &Sources,
     points: usize,
 ) -> BTreeMap<usize, Curve> {
     let members = row.members.iter().map(|key| sources.runs[key]).filter(|_| !names.is_empty());
-    let has = |state: &State| members.clone().any(|stored| stored.status.state() == *state);
-    let state = [State::Succeeded, State::Running].into_iter().find(has);
-    let counted = members.filter(|stored| state.is_none_or(|state| stored.status.state() == state));
-    let harvests: Vec<_> =
-        counted.map(|stored| stoker_engine::series(sources.store.layout(), stored)).collect();
-    let curve = |(position, name)| {
+    let tests: [fn(&Status) -> bool; 2] =
+        [Status::has_finished, |status| status.state() == State::Running];
+    let test = tests.into_iter().find(|test| members.clone().any(|stored| test(&stored.status)));
+    let counted = members.filter(|stored| test.is_none_or(|test| test(&stored.status)));
+    let read: Vec<_> =
+        counted.map(|stored| stoker_query::series(sources.store.layout(), stored)).collect();
+    let curve = |(position, column): (usize, &Column)| {
         let seeds: Vec<_> =
-            harvests.iter().filter_map(|harvest| harvest.series.get(name)).collect();
+            read.iter().filter_map(|own| own.series.get(&*column.metric.name)).collect();
         Some((position, Curve::of(&seeds, points)?))
     };
     names.iter().enumerate().filter_map(curve).collect()

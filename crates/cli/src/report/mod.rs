@@ -55,9 +55,9 @@ pub fn page(store: &Store, runs: &[StoredRun], wanted: &dyn Fn(&str) -> bool) ->
             .collect::<Result<_>>()?,
         labels: Labels::new(runs.iter().map(|stored| &*stored.run)),
     };
-    let mut results = stoker_engine::tables(store, runs, wanted, &[])?;
+    let mut results = stoker_query::tables(store, runs, wanted, &[])?;
     results.iter_mut().for_each(|own| experiment::add_unfinished_metrics(own, &sources));
-    let overviews = overview::of_tables(store, &results)?;
+    let overviews = overview::of_tables(store, &mut results)?;
     let allowance = Allowance::among(&results);
     let mut failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
     let report = Report {

@@ -1,7 +1,7 @@
 //! How a search, or a sweep that stops early, has gone.
 
 use serde::Serialize;
-use stoker_engine::Overview;
+use stoker_query::Overview;
 
 use super::sources::text;
 use crate::ui::overview;
@@ -20,7 +20,7 @@ impl Study {
     pub fn of(own: &Overview) -> Self {
         let title = overview::title(own);
         let unknown = overview::importance(own).filter(|_| own.insight.importance.is_empty());
-        let notes = [overview::cost(own)].into_iter().chain(unknown).chain(overview::edges(own));
+        let notes = [overview::cost(own)].into_iter().chain(unknown);
         let last = own.best.last().map(|(_, value)| (own.spent, *value));
         let shares = own.insight.importance.iter().filter(|_| own.insight.importance.len() > 1);
         Self {

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stoker_engine::Overview;
 use stoker_model::{GpuState, State, StoredRun};
+use stoker_query::Overview;
 use stoker_store::Layout;
 
 use crate::record;
@@ -147,8 +147,10 @@ impl Entry {
         let StoredRun { run, status, .. } = &self.stored;
         let counted =
             status.metrics().filter(|_| status.state() != State::Running).and_then(|own| {
-                own.values.get(
-                    run.recipe.metrics.main_metric(own.values.keys().map(|name| name.as_str()))?,
+                own.value(
+                    run.recipe
+                        .metrics
+                        .main_metric(own.values.keys().map(|metric| metric.name.as_str()))?,
                 )
             });
         counted.map(|value| value.0).or_else(|| self.trend.as_ref()?.values.last().copied())

@@ -35,13 +35,13 @@ fn read_trend(layout: &Layout, entry: &mut Entry) {
     let stored = &entry.stored;
     let plain = |values: Vec<Number>| values.into_iter().map(|value| value.0).collect();
     if stored.status.state() == State::Running {
-        let told = stoker_engine::live(layout, stored).and_then(|live| {
+        let told = stoker_query::live(layout, stored).and_then(|live| {
             let latest = live.summary.latest?;
             Some(Trend { name: latest.metric, values: plain(live.trend), step: latest.step })
         });
         entry.trend = told.or(entry.trend.take());
     } else if !std::mem::replace(&mut entry.is_trend_final, true) {
-        let series = stoker_engine::series(layout, stored).series;
+        let series = stoker_query::series(layout, stored).series;
         let main = stored.run.recipe.metrics.main_metric(series.keys().map(String::as_str));
         entry.trend = main.map(|name| Trend {
             name: name.to_owned(),

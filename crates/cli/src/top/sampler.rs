@@ -5,9 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::thread::{self, JoinHandle};
 use std::{fs, io};
 
-use stoker_engine::{Backends, Overviews};
+use stoker_engine::Recovery;
 use stoker_host::now_ms;
 use stoker_model::{RunKey, StoredRun};
+use stoker_query::Overviews;
 use stoker_store::{Layout, Store};
 
 use super::board::{Board, Entry};
@@ -22,7 +23,7 @@ pub struct Sampler {
     /// The database's file, as of opening it.
     opened: Option<fs::Metadata>,
     mark: i64,
-    backends: Backends,
+    recovery: Recovery,
     overviews: Overviews,
     first_read: Option<JoinHandle<FirstRead>>,
 }
@@ -37,7 +38,7 @@ impl Sampler {
             store: None,
             opened: None,
             mark: 0,
-            backends: Backends::new(layout),
+            recovery: Recovery::default(),
             overviews: Overviews::default(),
             first_read: None,
         }
@@ -105,7 +106,7 @@ impl Sampler {
     fn follow(&mut self, board: &mut Board) -> Result<()> {
         let Some(store) = &self.store else { return Ok(()) };
         // What can be read is shown, although a store that is full cannot be brought up to date.
-        let kept_up = self.backends.keep_up(store).map(drop);
+        let kept_up = self.recovery.keep_up(store).map(drop);
         let newest = board.runs.last().map_or(0, |entry| entry.stored.key);
         let shown = board.runs.iter().map(|entry| entry.stored.key);
         let changes = store.changes_since(&mut self.mark, shown)?.into_iter();
@@ -118,7 +119,7 @@ impl Sampler {
         }
         let (mut ended, others): (Vec<_>, Vec<_>) =
             news.into_iter().partition(|own| own.status.state().has_ended());
-        let refreshed = stoker_engine::refresh_metrics(store, &mut ended);
+        let refreshed = stoker_query::refresh_metrics(store, &mut ended);
         ended.extend(others);
         merge(board, changed, ended);
         let studies = store.latest_studies()?;

@@ -3,23 +3,31 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use stoker_model::{Key, Run, Value};
+use stoker_model::{Key, Params, Run, Value};
 
 /// Which parameters vary within each experiment.
-pub struct Labels(HashMap<Arc<str>, HashSet<Key>>);
+#[derive(Default)]
+pub struct Labels(HashMap<Arc<str>, Variation>);
+
+struct Variation {
+    first: Params,
+    keys: HashSet<Key>,
+}
 
 impl Labels {
     pub fn new<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
-        let mut firsts: HashMap<&str, _> = HashMap::new();
-        let mut varying: HashMap<Arc<str>, HashSet<Key>> = HashMap::new();
-        for run in runs {
-            let own = run.all_params();
-            let first = firsts.entry(&run.experiment).or_insert_with(|| own.clone());
-            let keys = own.keys().chain(first.keys());
-            let differing = keys.filter(|key| own.get(*key) != first.get(*key));
-            varying.entry(run.experiment.clone()).or_default().extend(differing.cloned());
-        }
-        Self(varying)
+        let mut labels = Self::default();
+        runs.into_iter().for_each(|run| labels.add(run));
+        labels
+    }
+
+    pub fn add(&mut self, run: &Run) {
+        let own = run.all_params();
+        let new = || Variation { first: own.clone().into_owned(), keys: HashSet::new() };
+        let Variation { first, keys } = self.0.entry(run.experiment.clone()).or_insert_with(new);
+        keys.extend(
+            own.keys().chain(first.keys()).filter(|key| own.get(*key) != first.get(*key)).cloned(),
+        );
     }
 
     /// With its experiment's name first.
@@ -30,7 +38,8 @@ impl Labels {
     /// `lr=1e-4 seed=488`. A run with no siblings shows its first few parameters.
     pub fn of(&self, run: &Run) -> String {
         const ALONE_SHOWN: usize = 4;
-        let varying = self.0.get(&run.experiment).filter(|keys| !keys.is_empty());
+        let varying =
+            self.0.get(&run.experiment).map(|own| &own.keys).filter(|keys| !keys.is_empty());
         let all = run.all_params();
         let shown = all.iter().filter(|(key, value)| match varying {
             Some(keys) => keys.contains(*key),

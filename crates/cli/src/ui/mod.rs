@@ -15,7 +15,7 @@ pub use confirm::confirm_deletion;
 pub use label::Labels;
 pub use output::{print, print_json, try_json};
 pub use progress::{Progress, WaitLog};
-pub use summary::{conclude, tell_of_searches, tell_of_unmade};
+pub use summary::{conclude, tell_of_unmade};
 pub use table::Table;
 pub use tally::Tally;
 pub use text::{

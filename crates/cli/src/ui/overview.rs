@@ -2,15 +2,25 @@
 
 use std::sync::Arc;
 
-use stoker_engine::{Overview, Overviews};
 use stoker_model::{count, listed};
-use stoker_search::Edge;
-use stoker_store::{Results, Store};
+use stoker_query::{Overview, Overviews};
+use stoker_results::Results;
+use stoker_store::Store;
 
 use super::text::{clean, duration};
 
-pub fn of_tables(store: &Store, tables: &[Results]) -> stoker_engine::Result<Vec<Arc<Overview>>> {
-    Overviews::default().read(store, &|name| tables.iter().any(|own| *own.experiment == *name))
+/// The overviews of these tables' searches. A table gets a caveat for each edge that its search has met.
+pub fn of_tables(
+    store: &Store,
+    tables: &mut [Results],
+) -> stoker_backend::Result<Vec<Arc<Overview>>> {
+    let overviews = Overviews::default()
+        .read(store, &|name| tables.iter().any(|own| *own.experiment == *name))?;
+    for results in tables {
+        let own = overviews.iter().filter(|own| own.experiment == results.experiment);
+        results.caveats.extend(own.flat_map(|own| own.edges()));
+    }
+    Ok(overviews)
 }
 
 /// `lr-search method=lora`.
@@ -44,24 +54,12 @@ pub fn importance(Overview { is_search, insight, .. }: &Overview) -> Option<Stri
     }
 }
 
-pub fn edges(overview: &Overview) -> impl Iterator<Item = String> {
-    overview.insight.edges.iter().map(|Edge { key, value, is_upper }| {
-        let end = if *is_upper { "upper" } else { "lower" };
-        format!("the best point has {key}={value}, at the {end} edge of its range; a wider range may hold a better one")
-    })
-}
-
 /// For under the tables.
 pub fn paragraphs(overviews: &[Arc<Overview>]) -> String {
     let mut text = String::new();
     for overview in overviews {
         text += &format!("\n{}\n", clean(&format!("{}: {}", title(overview), cost(overview))));
-        text.extend(
-            importance(overview)
-                .into_iter()
-                .chain(edges(overview))
-                .map(|line| format!("{}\n", clean(&line))),
-        );
+        text.extend(importance(overview).map(|line| format!("{}\n", clean(&line))));
     }
     text
 }

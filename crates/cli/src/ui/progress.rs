@@ -67,7 +67,7 @@ impl Progress {
             layout: layout.clone(),
             runs: Vec::new(),
             index: HashMap::new(),
-            labels: Labels::new([]),
+            labels: Labels::default(),
             tally: Tally::default(),
             unmade: HashMap::new(),
             running: BTreeSet::new(),
@@ -134,8 +134,8 @@ impl Progress {
         match event {
             Report::Added(runs) => self.add(runs),
             Report::Changed(key, status) => self.change(self.index[&key], status),
-            Report::Unmade(search, Some(points)) => _ = self.unmade.insert(search, points),
-            Report::Unmade(search, None) => _ = self.unmade.remove(&search),
+            Report::PointsLeft(search, Some(points)) => _ = self.unmade.insert(search, points),
+            Report::PointsLeft(search, None) => _ = self.unmade.remove(&search),
             Report::Note(text) => self.lines.push(note(&text)),
             Report::Warning(problem) | Report::Tripped(_, problem) => {
                 self.lines.push(warning(&problem))
@@ -149,17 +149,13 @@ impl Progress {
         for (index, stored) in (self.runs.len()..).zip(&runs) {
             self.index.insert(stored.key, index);
             self.tally.add(stored);
+            self.labels.add(&stored.run);
             if stored.status.state() == State::Running {
                 self.running.insert(index);
             }
         }
         // The first batch is most of all runs, and is not copied.
-        if self.runs.is_empty() {
-            self.runs = runs
-        } else {
-            self.runs.append(&mut runs)
-        }
-        self.labels = Labels::new(self.runs.iter().map(|stored| &*stored.run));
+        if self.runs.is_empty() { self.runs = runs } else { self.runs.append(&mut runs) }
     }
 
     fn total(&self) -> usize {
@@ -276,7 +272,7 @@ impl Progress {
         let width = usize::from(Term::stderr().size().1);
         for &index in self.running.iter().take(RUNNING_SHOWN) {
             let stored = &self.runs[index];
-            let told = stoker_engine::live(&self.layout, stored).and_then(|own| own.summary.latest);
+            let told = stoker_query::live(&self.layout, stored).and_then(|own| own.summary.latest);
             let told = told.map(|own| format!(": {}", latest(&own))).unwrap_or_default();
             let detail = format!("{} for {}{told}", self.whereabouts(index), duration(age(stored)));
             lines

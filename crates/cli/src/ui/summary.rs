@@ -1,12 +1,12 @@
 //! What `run`, `resume`, `rerun` and `wait` end with.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use stoker_engine::Ending;
-use stoker_model::{FollowUp, RunId, State, StoredRun, Study, count};
-use stoker_store::{Results, Store};
+use stoker_model::{RunId, State, StoredRun, Unmade, count};
+use stoker_results::Results;
+use stoker_store::Store;
 
 use super::label::Labels;
 use super::output::print;
@@ -23,7 +23,7 @@ const ROWS_SHOWN: usize = 30;
 /// further experiments that share some of these runs. `printed` gets a copy.
 pub fn conclude(
     store: &Store,
-    Ending { runs, follow_ups, searches, signal }: &mut Ending,
+    Ending { runs, unmade, signal }: &mut Ending,
     wanted: &dyn Fn(&str) -> bool,
     printed: impl FnOnce(&[StoredRun], &str),
 ) -> ExitCode {
@@ -59,7 +59,7 @@ pub fn conclude(
     let mut experiments = HashSet::new();
     let failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
     for first in failed.filter(|stored| experiments.insert(&stored.run.experiment)) {
-        if let Some(problem) = stoker_engine::rejection(store.layout(), first) {
+        if let Some(problem) = stoker_query::rejection(store.layout(), first) {
             tell(&warning(&problem));
         }
     }
@@ -71,9 +71,8 @@ pub fn conclude(
             "Slurm goes on with {left}: `stoker wait` follows, `stoker cancel` stops"
         )));
     }
-    tell_of_unmade(follow_ups.iter().cloned());
-    tell_of_searches(searches);
-    let has_unmade = !follow_ups.is_empty() || !searches.is_empty();
+    tell_of_unmade(unmade);
+    let has_unmade = !unmade.is_empty();
     if runs.iter().any(|stored| stored.status.hold().is_some()) {
         tell(&note("`stoker resume` releases the held runs, and goes on"));
     } else if runs.iter().any(|stored| stored.status.is_free()) || has_unmade {
@@ -86,18 +85,17 @@ pub fn conclude(
 }
 
 /// Says which experiments have runs that are still to be made.
-pub fn tell_of_unmade(follow_ups: impl Iterator<Item = FollowUp>) {
-    let mut parents: BTreeMap<Arc<str>, HashSet<RunId>> = BTreeMap::new();
-    follow_ups.for_each(|own| _ = parents.entry(own.experiment).or_default().insert(own.parent));
-    for (experiment, parents) in parents {
-        let parents = count(parents.len(), "parent");
-        tell(&note(&format!("`{experiment}` has yet to get its runs, which follow {parents}")));
-    }
-}
-
-pub fn tell_of_searches(unfinished: &[Study]) {
-    for name in BTreeSet::from_iter(unfinished.iter().map(|search| &search.experiment)) {
-        tell(&note(&format!("the search `{name}` has yet to make all its runs")));
+pub fn tell_of_unmade(unmade: &[Unmade]) {
+    let mut parents: BTreeMap<&str, HashSet<RunId>> = BTreeMap::new();
+    unmade.iter().for_each(|own| parents.entry(&own.experiment).or_default().extend(own.parent));
+    for (name, parents) in parents {
+        tell(&note(&match parents.len() {
+            0 => format!("the search `{name}` has yet to make all its runs"),
+            parents => format!(
+                "`{name}` has yet to get its runs, which follow {}",
+                count(parents, "parent")
+            ),
+        }));
     }
 }
 
@@ -106,14 +104,14 @@ fn tables(
     store: &Store,
     runs: &mut [StoredRun],
     wanted: &dyn Fn(&str) -> bool,
-) -> stoker_engine::Result<String> {
-    if let Err(error) = stoker_engine::refresh_metrics(store, runs) {
+) -> stoker_backend::Result<String> {
+    if let Err(error) = stoker_query::refresh_metrics(store, runs) {
         tell(&warning(&error.into()));
     }
     let names: HashSet<&str> = runs.iter().map(|stored| &*stored.run.experiment).collect();
     let mut all =
-        stoker_engine::tables(store, runs, &|name| names.contains(name) || wanted(name), &[])?;
-    results::warn(&all);
+        stoker_query::tables(store, runs, &|name| names.contains(name) || wanted(name), &[])?;
+    results::warn(all.iter().filter(|results| results.metrics.is_empty()));
     results::offer_names(store.layout(), &all, runs);
     all.retain(|results| !results.metrics.is_empty());
     all.iter_mut().for_each(Results::set_stopped_apart);
@@ -121,7 +119,7 @@ fn tables(
         .iter_mut()
         .map(|results| results.rows.drain(ROWS_SHOWN.min(results.rows.len())..).count())
         .sum();
-    let overviews = overview::of_tables(store, &all)?;
+    let overviews = overview::of_tables(store, &mut all)?;
     let more = (more > 0).then(|| format!("`stoker results` has {} more\n", count(more, "row")));
     let gap = if all.is_empty() { "" } else { "\n" };
     Ok(format!(

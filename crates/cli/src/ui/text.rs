@@ -31,11 +31,11 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 /// A command line that can be pasted into a shell.
 pub fn command_line(argv: &[String]) -> String {
     fn quote(word: &str) -> Cow<'_, str> {
-        if stoker_model::shell::is_plain(word) {
+        if stoker_command::shell::is_plain(word) {
             return word.into();
         }
         match clean(word) {
-            Cow::Borrowed(_) => stoker_model::shell::single_quoted(word).into(),
+            Cow::Borrowed(_) => stoker_command::shell::single_quoted(word).into(),
             Cow::Owned(_) => format!("$'{}'", word.as_bytes().escape_ascii()).into(),
         }
     }

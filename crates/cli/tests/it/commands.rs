@@ -11,7 +11,7 @@ fn steady(sandbox: &Sandbox, text: &str) -> String {
         .replace(&format!(" on {}", stoker_host::machine::name()), "");
     let patterns = [(r"  host RAM.*\n", ""), (r"\d{4}-\S+Z", "DATE"), (r"\d+\.\ds", "0.0s")];
     let hide = |text: Vec<u8>, (pattern, with): (&str, &str)| {
-        stoker_model::regex(pattern).unwrap().replace_all(&text, with.as_bytes()).into_owned()
+        stoker_metrics::regex(pattern).unwrap().replace_all(&text, with.as_bytes()).into_owned()
     };
     String::from_utf8(patterns.into_iter().fold(text.into_bytes(), hide)).unwrap()
 }

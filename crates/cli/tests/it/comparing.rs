@@ -44,7 +44,10 @@ fn best_gives_the_point_its_command_and_its_folders_with_the_best_seed_first() {
     assert_eq!(sandbox.json("best --top 1")[0], *point);
     sandbox.stoker("best --goal 'max test_acc'").exits(0).says("for all 3 seeds alike");
     sandbox.stoker("best --where seed=1").exits(0).says("cannot tell from chance");
-    sandbox.stoker("best --goal 'max f1'").exits(2).says("no run has succeeded with a value");
+    sandbox
+        .stoker("best --goal 'max f1'")
+        .exits(2)
+        .says("no run of `sweep` has finished with a value");
 }
 
 #[test]

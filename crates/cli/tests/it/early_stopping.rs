@@ -99,7 +99,7 @@ fn each_condition_stops_a_run_at_its_step_with_no_launcher() {
 }
 
 #[test]
-fn a_point_with_a_diverged_seed_has_no_rank_and_a_better_run_that_levelled_off_is_told_of() {
+fn a_point_with_a_diverged_seed_has_no_rank_and_one_that_levelled_off_has_finished() {
     let sandbox = Sandbox::new();
     let script = "echo step 1 loss $1; case $1$2 in 12) echo step 2 loss nan;; 0*) echo step 9 loss 0;; *) exit;; esac
         until [ -e go ]; do sleep 0.02; done";
@@ -107,15 +107,14 @@ fn a_point_with_a_diverged_seed_has_no_rank_and_a_better_run_that_levelled_off_i
     let sweep = "goal: min loss\nstyle: none\nexperiments:\n\
         - {name: train, command: 'sh t.sh {x} {seed}', grid: {x: [0, 1, 2]}, seeds: [1, 2], stop_if: [loss is nan, loss not improved for 5 steps, los > 9]}\n\
         - {name: test, after: train, top: 1, command: 'echo loss 1'}";
-    sandbox.run(sweep, "--grid x=0").exits(0).says("no run of `train` has reached its end");
-    let done = sandbox
-        .run(sweep, "")
+    sandbox
+        .run(sweep, "--grid x=1 --seeds 2,")
         .exits(0)
-        .says("1 diverged")
-        .says("with loss 0, which beats every full run");
+        .says("no run of `train` has reached its end");
+    let done = sandbox.run(sweep, "").exits(0).says("1 diverged");
     done.says("`stop_if` names `los`, which was never found");
-    assert_eq!(sandbox.json("best train")[0]["params"]["x"], 2);
-    assert!(sandbox.json("ls test").iter().map(|run| &run["inherited"]["x"]).eq(&[2, 2]));
+    assert_eq!(sandbox.json("best train")[0]["params"]["x"], 0);
+    assert!(sandbox.json("ls test").iter().map(|run| &run["inherited"]["x"]).eq(&[0, 0]));
 
     let again = sandbox.spawn("rerun --where x=1 --state stopped");
     wait_until("it is past its NaN", || {

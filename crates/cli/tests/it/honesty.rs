@@ -176,7 +176,10 @@ fn a_run_never_starts_on_other_inputs_than_its_id_was_made_from() {
     sandbox.stoker("rerun --all").exits(2).says("is part of its id");
     sandbox.write("data.txt", "score 1");
     sandbox.stoker("rerun --all").exits(0);
-    assert_eq!(of_rows(&sandbox, "", "/metrics/score"), json!([{"mean": 1.0, "std": 0.0, "n": 2}]));
+    assert_eq!(
+        of_rows(&sandbox, "", "/metrics/score"),
+        json!([{"mean": 1.0, "std": null, "n": 1}])
+    );
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn a_log_that_the_run_takes_away_is_read_to_its_end_or_not_at_all() {
         sandbox.write("../go", "");
         launcher.wait().exits(0);
         assert_eq!(sandbox.json("ls")[0]["metrics"], metrics);
-        let said = sandbox.stoker("results").stderr;
+        let said = sandbox.stoker("results").stdout;
         assert_eq!(
             said.contains("the run has moved or deleted it"),
             end.starts_with("rm"),

@@ -21,6 +21,7 @@ mod notifying;
 mod packing;
 mod pausing;
 mod provenance;
+mod ranking;
 mod ranks;
 mod refusals;
 mod reruns;

@@ -91,6 +91,9 @@ fn a_top_that_cannot_work_is_refused_first_or_leaves_the_sweep_unfinished() {
     sandbox.run(&with("after: search, top: 1, command: 'echo {lrr}'"), "").exits(2).says("lrr");
     let sweep = with("after: search, top: 1, command: 'true'");
     sandbox.run(&sweep.replace(", goal: max acc", ""), "").exits(2).says("give `search` a `goal`");
-    sandbox.run(&sweep.replace("max acc", "max f1"), "").exits(1).says("has a value for its goal");
+    sandbox
+        .run(&sweep.replace("max acc", "max f1"), "")
+        .exits(1)
+        .says("has finished with a value for `f1`");
     sandbox.run(&sweep, "").exits(0).says("8 runs: 8 succeeded");
 }

@@ -120,3 +120,21 @@ fn a_file_selects_its_runs_and_its_plan_tells_which_are_done() {
     sandbox.write("other.yaml", sweep("9"));
     sandbox.stoker("ls other.yaml").exits(2).says("no run of other.yaml");
 }
+
+/// By processor time, which other tests do not change. Work that grows with the square takes 64 times as long.
+#[test]
+fn eight_times_the_runs_are_changed_in_about_eight_times_the_time() {
+    let [few, many] = [750, 6000].map(|runs| {
+        let sandbox = Sandbox::new();
+        let launcher =
+            sandbox.launch(&format!("{GATED}grid: {{i: {{from: 1, to: {runs}}}}}"), "-j 1");
+        sandbox.pid_in("started-1");
+        launcher.signal(Signal::TERM);
+        launcher.wait();
+        let times = sandbox.shell(
+            "bash -c 'TIMEFORMAT=\"%U %S\"; time $STOKER set --priority 2 > /dev/null' 2>&1",
+        );
+        times.split_whitespace().map(|time| time.parse::<f64>().unwrap()).sum::<f64>()
+    });
+    assert!(many < 20.0 * few, "{few} s and {many} s");
+}

@@ -100,42 +100,6 @@ fn a_run_of_several_gpus_is_not_passed_over_while_its_launcher_holds_one() {
 }
 
 #[test]
-fn a_launcher_without_tickets_is_left_room_and_sees_only_the_ticket_of_one_who_holds_less() {
-    let sandbox = Sandbox::with_gpus("4x8000");
-    let uuids = Vec::from_iter(sandbox.json("gpus").iter().map(|gpu| gpu["uuid"].clone()));
-    // Bookings as the last release writes them.
-    let hold = |gpu: usize| {
-        let claims = format!(r#"[{{"uuid": {}, "mib": 7000}}]"#, uuids[gpu]);
-        let name = format!("../ledger/v1/old{gpu}.booking");
-        sandbox
-            .write(&name, format!(r#"{{"holder": {{"pid": 1, "start": 1}}, "claims": {claims}}}"#));
-        let mut flock = sandbox.program("flock");
-        let holder = sandbox.start(flock.args([
-            "--no-fork",
-            &name,
-            "sh",
-            "-c",
-            "echo held; exec sleep 600",
-        ]));
-        holder.wait_to_say("held");
-        holder
-    };
-    let is_visible = || {
-        !sandbox.shell("cat ../ledger/v1/*.ticket").contains(r#""renewed":{"secs":0,"nanos":0}"#)
-    };
-    let mut holders = Vec::from([0, 1, 2].map(hold));
-    let launcher = queue(&sandbox, (1, 9), "memory: 7000\n", ".stoker");
-    sandbox.pid_in("started-1");
-    assert!(is_visible());
-    holders.pop().unwrap().kill();
-    sandbox.pid_in("started-2");
-    wait_until("it holds as much, and hides its ticket", || !is_visible());
-    holders.pop().unwrap().kill();
-    launcher.wait_to_say("a user who holds less");
-    sandbox.pid_in("started-3");
-}
-
-#[test]
 fn an_urgent_run_that_cannot_start_does_not_keep_a_gpu_idle() {
     let sandbox = Sandbox::with_gpus("2x8000");
     sandbox.other_process(1, 7000, 0);

@@ -3,26 +3,38 @@
 use std::mem;
 use std::sync::Arc;
 
-use stoker_launcher::{Action, Command, Event, OpenAttempt, Report};
+use stoker_backend::{AnyBackend, Result};
+use stoker_launcher::{Action, AttemptCommand, Command, Event, OpenAttempt, Report};
 use stoker_model::{Code, Hold, LaunchKey, Run, RunEvent, RunKey};
 use stoker_store::Transaction;
 
 use super::EventLoop;
-use crate::Result;
-use crate::backend::Backend;
-use crate::studies::Steerer;
+use crate::making::MakerSchedule;
 
 impl EventLoop<'_> {
     pub(super) fn act(&mut self, action: Action) -> Result<()> {
         let store = self.store;
         match action {
-            Action::Backend(launch, command) => {
-                if let Command::Start(_) = command {
-                    self.steerers.entry(launch).and_modify(Steerer::hurry);
-                }
-                let updates = self.backend(launch).execute(store, launch, command)?;
+            Action::Backend(launch, Command::Offer { position, run }) => {
+                self.backend(launch).offer(position, run)
+            }
+            Action::Backend(launch, Command::Retract(run)) => self.backend(launch).retract(run),
+            Action::Backend(launch, Command::Dispatch { most }) => {
+                let updates = match self.backend(launch) {
+                    AnyBackend::Executor(executor) => executor.place(store, launch, most)?,
+                    AnyBackend::Cluster(cluster) => cluster.submit(launch)?,
+                };
                 self.events
                     .extend(updates.into_iter().map(|update| Event::Backend(launch, update)));
+            }
+            Action::Executor(launch, command) => {
+                if let AttemptCommand::Start(..) = command {
+                    self.makers.entry(launch).and_modify(MakerSchedule::hurry);
+                }
+                let AnyBackend::Executor(executor) = self.backend(launch) else {
+                    unreachable!("a launch on a cluster owns no attempts");
+                };
+                executor.execute(command)?;
             }
             Action::Identify(key, run) => self.identify(key, run)?,
             Action::Begin { .. }
@@ -46,27 +58,24 @@ impl EventLoop<'_> {
             }
             Action::Hold(runs, cause) => {
                 let held = || RunEvent::Held(Hold::Breaker(cause.clone()));
-                store.write(|store| {
-                    runs.iter().try_for_each(|&run| store.apply(run, held()).map(drop))
-                })?;
+                store.write_each(&runs, |store, &run| store.apply(run, held()).map(drop))?;
                 for &run in &runs {
                     self.events.push_back(Event::Changed(run, store.status(run)?));
                 }
-                // The launches' own back ends first, which may be handing these very runs over.
-                self.backends.values_mut().try_for_each(|own| own.take_back(store, &runs))?;
-                self.others.take_back(store, &runs)?;
+                self.recovery.take_back(store, &runs)?;
             }
-            Action::FollowUp(launch, due) => self.ask_sweep(launch, due)?,
-            Action::Search(launch, experiment) => {
-                self.steerers.entry(launch).and_modify(|steerer| steerer.wanted.push(experiment));
-            }
+            Action::MakeRuns(launch, due) => self.schedule(launch).questions.push(due),
             Action::Report(report) => (self.report)(report),
         }
         Ok(())
     }
 
-    pub(super) fn backend(&mut self, launch: LaunchKey) -> &mut dyn Backend {
-        &mut **self.backends.get_mut(&launch).expect("each launch has a back end")
+    pub(super) fn backend(&mut self, launch: LaunchKey) -> &mut AnyBackend {
+        self.backends.get_mut(&launch).expect("each launch has a back end")
+    }
+
+    pub(super) fn schedule(&mut self, launch: LaunchKey) -> &mut MakerSchedule {
+        self.makers.get_mut(&launch).expect("a launch with unmade runs has a maker")
     }
 
     /// Writes to the store all that the launcher has asked for. Tells whether there was anything.
@@ -111,7 +120,7 @@ impl EventLoop<'_> {
     }
 
     fn survey(&mut self) -> Result<()> {
-        let waits = self.others.keep_up(self.store)?;
+        let waits = Vec::from_iter(self.recovery.keep_up(self.store)?);
         let mut open = Vec::new();
         for attempt in self.store.open_attempts()? {
             let owner = self.store.launch(attempt.owner)?;
@@ -124,16 +133,14 @@ impl EventLoop<'_> {
     /// Returns the event that answers the action, if one does.
     fn write(&self, store: &Transaction, action: Action) -> Result<Option<Event>> {
         match action {
-            Action::Begin { launch, run, .. }
-                if !self.backends[&launch].may_begin(store, run)? =>
-            {
-                return Ok(Some(Event::Began(run, None)));
-            }
             Action::Begin { launch, run, placement, code } => {
-                return Ok(Some(Event::Began(
-                    run,
-                    store.begin_attempt(run, launch, *placement, &code)?,
-                )));
+                let may_begin = matches!(&self.backends[&launch], AnyBackend::Executor(own) if own.may_begin(store, run)?);
+                let status = if may_begin {
+                    store.begin_attempt(run, launch, *placement, &code)?
+                } else {
+                    None
+                };
+                return Ok(Some(Event::Began(run, status)));
             }
             Action::Record(run, end) => {
                 store.end_attempt(run, *end)?;

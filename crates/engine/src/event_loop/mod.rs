@@ -1,9 +1,7 @@
 //! The thin loop around the [`Launcher`]: it waits for events, and does what the launcher decides.
 
 mod act;
-mod follow_up;
-mod request;
-mod steer;
+mod adding;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fmt;
@@ -11,19 +9,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+use stoker_backend::{AnyBackend, Background, Result};
 use stoker_host::{Context, Signals};
 use stoker_launcher::{Action, Batch, Event, Interrupt, Launcher, Report};
-use stoker_model::{Code, FollowUp, LaunchKey, Plan, Problem, RunId, RunKey, StoredRun};
-use stoker_plan::Digests;
+use stoker_model::{Code, LaunchKey, RunId, RunKey, StoredRun, Unmade};
+use stoker_provenance::Provenance;
 use stoker_store::{Launch, Store};
 
-use crate::Result;
-use crate::backend::Backend;
-use crate::backends::Backends;
-use crate::background::Background;
+use crate::backends::Recovery;
 use crate::ending::Ending;
-use crate::provenance::Provenance;
-use crate::studies::{Steered, Steerer};
+use crate::making::{DoneTurn, MakerSchedule, RunMaker};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -31,16 +26,13 @@ pub struct EventLoop<'a> {
     launcher: Launcher,
     store: &'a Store,
     report: &'a mut dyn FnMut(Report),
-    /// Each launch's own, and one of each kind for the attempts of other launchers.
-    backends: BTreeMap<LaunchKey, Box<dyn Backend>>,
-    others: Backends,
+    backends: BTreeMap<LaunchKey, AnyBackend>,
+    recovery: Recovery,
     signals: Signals,
     code_thread: Background<(RunKey, Result<Code>)>,
-    sweep_thread: Background<(LaunchKey, Made)>,
-    /// For the launches that search or stop early.
-    steerers: BTreeMap<LaunchKey, Steerer>,
-    steering_thread: Background<Steered>,
-    digests: Arc<Mutex<Digests>>,
+    /// For the launches that have runs to make, or that stop runs early.
+    makers: BTreeMap<LaunchKey, MakerSchedule>,
+    making_thread: Background<DoneTurn>,
     provenance: Arc<Mutex<Provenance>>,
     /// How far the store's changes have been read.
     mark: i64,
@@ -48,9 +40,6 @@ pub struct EventLoop<'a> {
     /// Actions for the store. Those of one turn share a commit, which is dear on a file server.
     writes: Vec<Action>,
 }
-
-/// A sweep's answer for each follow-up.
-type Made = Vec<(FollowUp, Result<Plan, Problem>)>;
 
 impl<'a> EventLoop<'a> {
     /// From here on INT, TERM, HUP and TSTP are the loop's to handle.
@@ -67,13 +56,11 @@ impl<'a> EventLoop<'a> {
             store,
             report,
             backends: BTreeMap::new(),
-            others: Backends::new(store.layout()),
+            recovery: Recovery::impatient(),
             signals: Signals::catch(&[SIGINT, SIGTERM, SIGHUP, SIGTSTP])?,
             code_thread: Background::new()?,
-            sweep_thread: Background::new()?,
-            steerers: BTreeMap::new(),
-            steering_thread: Background::new()?,
-            digests: Arc::default(),
+            makers: BTreeMap::new(),
+            making_thread: Background::new()?,
             provenance: Arc::new(provenance.into()),
             mark,
             events: VecDeque::new(),
@@ -84,21 +71,24 @@ impl<'a> EventLoop<'a> {
     /// `backend` must have admitted the runs.
     pub fn add(
         &mut self,
-        launch: Launch,
-        backend: Box<dyn Backend>,
+        Launch { key, options, .. }: Launch,
+        mut backend: AnyBackend,
         runs: Vec<StoredRun>,
     ) -> Result<()> {
-        let Launch { key, options, .. } = launch;
-        self.events.push_back(Event::Opened {
-            launch: key,
-            options,
-            owns_attempts: backend.owns_attempts(),
-        });
+        let owns_attempts = matches!(backend, AnyBackend::Executor(_));
+        self.events.push_back(Event::Opened { launch: key, options, owns_attempts });
+        let mut batch = batch(self.store, runs, self.store.unmade_by(key)?)?;
+        if !batch.unmade.is_empty() || !self.store.studies(key)?.is_empty() {
+            let maker = RunMaker::new(self.store.layout(), key)?;
+            for reader in maker.studies().filter(|reader| reader.design.search.is_some()) {
+                batch.slots.insert(
+                    reader.study.position,
+                    backend.slots_for_search(reader.design.recipe())?,
+                );
+            }
+            self.makers.insert(key, MakerSchedule::new(maker));
+        }
         self.backends.insert(key, backend);
-        self.begin_steering(key)?;
-
-        let follow_ups = self.store.follow_ups()?.into_iter().filter(|(launch, _)| *launch == key);
-        let batch = batch(self.store, runs, follow_ups.map(|(_, follow_up)| follow_up).collect())?;
         self.events.push_back(Event::Added(key, batch));
         Ok(())
     }
@@ -139,10 +129,7 @@ impl<'a> EventLoop<'a> {
         for (run, code) in self.code_thread.finished() {
             self.identified(run, code)?;
         }
-        for (launch, made) in self.sweep_thread.finished() {
-            self.add_made_runs(launch, made)?;
-        }
-        self.steer()?;
+        self.follow_makers()?;
         self.follow_store()
     }
 
@@ -172,9 +159,8 @@ impl<'a> EventLoop<'a> {
 
     fn wait(&mut self, mut until: Instant) -> Result<()> {
         let mut descriptors = Vec::from_iter(self.code_thread.descriptor());
-        descriptors.extend(self.sweep_thread.descriptor());
-        descriptors.extend(self.steering_thread.descriptor());
-        until = self.steerers.values().filter_map(Steerer::deadline).fold(until, Instant::min);
+        descriptors.extend(self.making_thread.descriptor());
+        until = self.makers.values().filter_map(MakerSchedule::deadline).fold(until, Instant::min);
         for wakeups in self.backends.values().map(|backend| backend.wakeups()) {
             descriptors.extend(wakeups.descriptors);
             until = wakeups.deadline.map_or(until, |deadline| deadline.min(until));
@@ -201,34 +187,31 @@ impl<'a> EventLoop<'a> {
                 .keys()
                 .try_for_each(|&launch| store.close_launch(launch, &launcher.undone(launch)))
         })?;
-        backends.values_mut().try_for_each(|backend| backend.leave(store))?;
-        let follow_ups =
-            store.follow_ups()?.into_iter().filter(|(launch, _)| backends.contains_key(launch));
-        let follow_ups = follow_ups.map(|(_, follow_up)| follow_up).collect();
-        let searches =
-            store.searches()?.into_iter().filter(|(launch, _)| backends.contains_key(launch));
-        let searches = searches.map(|(_, search)| search).collect();
+        let mut unmade = Vec::new();
+        for (&launch, backend) in &mut backends {
+            if let AnyBackend::Cluster(cluster) = backend {
+                cluster.leave(store)?;
+            }
+            unmade.extend(store.unmade_by(launch)?);
+        }
         let signal = launcher.interrupt().map(|interrupt| match interrupt {
             Interrupt::CtrlC => SIGINT,
             Interrupt::Terminate => SIGTERM,
             Interrupt::HangUp => SIGHUP,
         });
-        Ok(Ending { runs: launcher.into_runs(), follow_ups, searches, signal })
+        Ok(Ending { runs: launcher.into_runs(), unmade, signal })
     }
 }
 
-/// Looks up the parents of runs that have yet to end, and those of follow-ups.
-fn batch(store: &Store, runs: Vec<StoredRun>, follow_ups: Vec<FollowUp>) -> Result<Batch> {
+/// Looks up the parents of the runs that have yet to end, and those of the follow-ups.
+fn batch(store: &Store, runs: Vec<StoredRun>, unmade: Vec<Unmade>) -> Result<Batch> {
     let unended = runs.iter().filter(|stored| !stored.status.state().has_ended());
-    let ids: HashSet<RunId> = unended
-        .filter_map(|stored| Some(stored.run.parent.as_ref()?.id))
-        .chain(follow_ups.iter().map(|own| own.parent))
-        .collect();
+    let ids = unended.filter_map(|stored| Some(stored.run.parent.as_ref()?.id));
     let mut parents = HashMap::new();
-    for id in ids {
+    for id in HashSet::<RunId>::from_iter(ids.chain(unmade.iter().filter_map(|own| own.parent))) {
         parents.extend(store.find(id)?.map(|parent| (id, parent)));
     }
-    Ok(Batch { runs, follow_ups, parents })
+    Ok(Batch { runs, unmade, parents, slots: HashMap::new() })
 }
 
 fn log(verb: &str, what: &impl fmt::Display, is_routine: bool) {

@@ -1,5 +1,6 @@
+use stoker_command::{Render, Setting};
 use stoker_fuzz::fuzz;
-use stoker_model::{Plan, Problem, Setting, StorePaths};
+use stoker_model::{Plan, Problem, StorePaths};
 use stoker_plan::{
     Overrides, Request, Seeds, Sweep, parse_assignment, parse_axis, parse_searched, units,
 };

@@ -17,9 +17,9 @@ impl Launcher {
             was_held && stored.status.hold().is_none() && !stored.status.state().has_ended();
         if is_released && self.broken.remove(experiment).is_some() {
             self.breaker.reset(experiment);
-            self.launch(launch).searches.take_up(experiment);
+            self.launch(launch).sources.set_aside(experiment, false);
         }
-        let is_search = self.launch(launch).searches.has(experiment);
+        let is_search = self.launch(launch).sources.is_search(experiment);
         match self.breaker.observe(stored, is_search) {
             _ if self.launch(launch).options.keep_going => {}
             Some(Trip::FirstRuns(cause)) => {
@@ -44,11 +44,11 @@ impl Launcher {
         self.hold_broken();
     }
 
-    /// Call it again when runs have been added.
+    /// Call it again when runs have been added, or are back in the queue.
     pub(super) fn hold_broken(&mut self) {
         let Self { broken, launches, runs, actions, .. } = self;
         for (experiment, (cause, is_told)) in broken {
-            let searches = launches.values_mut().map(|own| own.searches.set_aside(experiment));
+            let searches = launches.values_mut().map(|own| own.sources.set_aside(experiment, true));
             let is_search = searches.filter(|was_going_on| *was_going_on).count() > 0;
             let own = runs
                 .iter()

@@ -3,7 +3,7 @@
 use stoker_model::{AttemptEnd, Outcome, Problem, RunKey, Stop, Symptom, Usage, Verdict};
 
 use super::Launcher;
-use crate::action::{Action, Command, Report};
+use crate::action::{Action, AttemptCommand, Report};
 use crate::attempts::{OwnAttempt, Stage};
 use crate::event::{Finished, Interrupt};
 
@@ -31,7 +31,7 @@ impl Launcher {
 
         // After a plain success the next run need not wait, so both can share one commit.
         let is_awaited = self.runs.has_children(run)
-            || self.launches.values().any(|launch| launch.follow_ups.has_parent(run));
+            || self.launches.values().any(|launch| launch.sources.has_parent(run));
         let may_change_queue = outcome.verdict != Verdict::Succeeded || is_awaited;
         if let Some(attempt) = self.attempts.get_mut(run) {
             attempt.stage = Stage::Recording { may_change_queue };
@@ -63,7 +63,7 @@ impl Launcher {
         if let Some(&OwnAttempt { launch, stage: Stage::Running { .. }, .. }) =
             self.attempts.get(run)
         {
-            self.command(launch, Command::Look(run));
+            self.tell_executor(launch, AttemptCommand::Wake(run));
         }
     }
 
@@ -80,8 +80,9 @@ impl Launcher {
         }
         let is_repeated = self.interrupt.is_some();
         self.interrupt.get_or_insert(interrupt);
-        self.actions
-            .extend(self.launches.keys().map(|&launch| Action::Backend(launch, Command::Close)));
+        for launch in Vec::from_iter(self.launches.keys().copied()) {
+            self.tell_executor(launch, AttemptCommand::Close);
+        }
 
         let mut running = Vec::new();
         let mut unwanted = Vec::new();
@@ -97,7 +98,7 @@ impl Launcher {
                     have_all_had_it &= is_on_terminal && interrupt == Interrupt::CtrlC;
                     running.push((attempt.launch, run));
                 }
-                Stage::Committing | Stage::Recording { .. } => {}
+                Stage::Committing(_) | Stage::Recording { .. } => {}
             }
         }
         unwanted.into_iter().for_each(|run| self.release(run));
@@ -110,7 +111,7 @@ impl Launcher {
         let stop = if is_urgent { Stop::Now } else { Stop::Gently(None) };
         running
             .into_iter()
-            .for_each(|(launch, run)| self.command(launch, Command::Stop(run, stop)));
+            .for_each(|(launch, run)| self.tell_executor(launch, AttemptCommand::Stop(run, stop)));
         if !is_repeated {
             let text = "stopping the running attempts; Ctrl-C again kills them at once";
             self.report(Report::Note(text.to_owned()));

@@ -12,13 +12,12 @@ use std::sync::Arc;
 
 use stoker_model::{LaunchKey, Options, RunKey, StoredRun, Wait, Waits};
 
-use crate::action::{Action, Command, Report};
+use crate::action::{Action, AttemptCommand, Command, Report};
 use crate::attempts::Attempts;
 use crate::breaker::Breaker;
 use crate::event::{Event, Interrupt, Update};
-use crate::follow_ups::FollowUps;
 use crate::runs::Runs;
-use crate::searches::Searches;
+use crate::sources::Sources;
 
 #[derive(Default)]
 pub struct Launcher {
@@ -49,8 +48,7 @@ struct Launch {
     owns_attempts: bool,
     /// Something has happened that could let one of its runs start.
     may_start: bool,
-    follow_ups: FollowUps,
-    searches: Searches,
+    sources: Sources,
     waits: Waits,
     recorded_waits: Waits,
 }
@@ -63,15 +61,11 @@ impl Launcher {
                     options,
                     owns_attempts,
                     may_start: true,
-                    follow_ups: FollowUps::default(),
-                    searches: Searches::default(),
+                    sources: Sources::default(),
                     waits: Waits::new(),
                     recorded_waits: Waits::new(),
                 };
                 self.launches.insert(launch, opened);
-            }
-            Event::Searching { launch, study, slots } => {
-                self.launch(launch).searches.open(study, slots)
             }
             Event::Added(launch, batch) => self.add(launch, batch),
             Event::Changed(run, status) => self.change(run, status),
@@ -79,9 +73,8 @@ impl Launcher {
             Event::HasSucceeded(experiment, has_succeeded) => {
                 self.judge_suspect(&experiment, has_succeeded)
             }
-            Event::FollowedUp(launch) => self.launch(launch).follow_ups.is_asking = false,
-            Event::Searched(launch, experiment, reply) => {
-                self.launch(launch).searches.answer(&experiment, reply)
+            Event::Answered(launch, position, reply) => {
+                self.launch(launch).sources.answer(position, reply)
             }
             Event::Losing(run) => self.stop_losing(run),
 
@@ -111,7 +104,7 @@ impl Launcher {
                 self.launch(launch).waits = waits;
                 self.publish_waits();
             }
-            Update::Jobs(jobs) => self.launch(launch).searches.set_slots(jobs),
+            Update::Jobs(jobs) => self.launch(launch).sources.set_slots(jobs),
             Update::Warning(problem) => self.report(Report::Warning(problem)),
             Update::Note(text) => self.report(Report::Note(text)),
             Update::Refused(problem, runs) => {
@@ -124,13 +117,14 @@ impl Launcher {
 
     /// Whether it has nothing left to wait for.
     pub fn is_finished(&self) -> bool {
-        let is_making_runs = || {
-            self.launches
-                .values()
-                .any(|own| own.searches.is_busy() || own.follow_ups.is_busy(&own.searches))
-        };
+        let is_making_runs = || self.launches.values().any(|own| own.sources.is_busy());
         self.attempts.is_empty()
             && (self.is_winding_down() || self.runs.is_done() && !is_making_runs())
+    }
+
+    /// Whether it has an attempt, from its placing until its end is recorded.
+    pub fn has_attempts(&self) -> bool {
+        !self.attempts.is_empty()
     }
 
     /// The first interrupt that it has acted on.
@@ -140,7 +134,7 @@ impl Launcher {
 
     /// The runs whose changes it must be told of.
     pub fn watched(&self) -> impl Iterator<Item = RunKey> {
-        let parents = self.launches.values().flat_map(|launch| launch.follow_ups.parents());
+        let parents = self.launches.values().flat_map(|launch| launch.sources.parents());
         self.runs.watched().chain(parents)
     }
 
@@ -148,7 +142,7 @@ impl Launcher {
     pub fn watches(&self, run: RunKey) -> bool {
         self.runs.position(run).is_some()
             || self.runs.has_children(run)
-            || self.launches.values().any(|launch| launch.follow_ups.has_parent(run))
+            || self.launches.values().any(|launch| launch.sources.has_parent(run))
     }
 
     /// The runs of a launch that have not ended.
@@ -172,6 +166,12 @@ impl Launcher {
 
     fn command(&mut self, launch: LaunchKey, command: Command) {
         self.actions.push(Action::Backend(launch, command));
+    }
+
+    fn tell_executor(&mut self, launch: LaunchKey, command: AttemptCommand) {
+        if self.launches[&launch].owns_attempts {
+            self.actions.push(Action::Executor(launch, command));
+        }
     }
 
     fn report(&mut self, report: Report) {

@@ -5,7 +5,7 @@ use std::mem;
 use stoker_model::{Attempt, Liveness, RunKey, State, Stop, StoredRun, Wait, count};
 
 use super::Launcher;
-use crate::action::{Action, Command, Report};
+use crate::action::{Action, AttemptCommand, Report};
 use crate::attempts::{OwnAttempt, Stage};
 use crate::event::OpenAttempt;
 use crate::runs::Entry;
@@ -64,9 +64,9 @@ impl Launcher {
         let stage = Stage::Running { number: attempt.number, is_adopted: true, stall: None };
         self.attempts.insert(run, launch, position, stage);
         self.requeue(position);
-        self.command(launch, Command::Adopt { position, run: stored, attempt });
+        self.tell_executor(launch, AttemptCommand::Adopt { position, run: stored, attempt });
         if self.interrupt.is_some() {
-            self.command(launch, Command::Stop(run, Stop::Gently(None)));
+            self.tell_executor(launch, AttemptCommand::Stop(run, Stop::Gently(None)));
         }
     }
 
@@ -85,7 +85,7 @@ impl Launcher {
     pub(super) fn publish_waits(&mut self) {
         // A run that has its room would be shown as waiting for it.
         let is_starting =
-            |own: &OwnAttempt| matches!(own.stage, Stage::Placed(_) | Stage::Committing);
+            |own: &OwnAttempt| matches!(own.stage, Stage::Placed(_) | Stage::Committing(_));
         if self.is_finished()
             || self.attempts.count(is_starting) > 0
             || !mem::take(&mut self.are_waits_due)

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stoker_model::{Hold, LaunchKey, Recipe, RunKey, Status};
+use stoker_model::{Hold, LaunchKey, Recipe, RunKey, State, Status};
 
 use super::Launcher;
-use crate::action::{Action, Command, Report};
+use crate::action::{Action, AttemptCommand, Command, Report};
 use crate::attempts::OwnAttempt;
 use crate::event::Batch;
 use crate::runs::Entry;
@@ -14,34 +14,41 @@ impl Launcher {
     pub(super) fn add(
         &mut self,
         launch: LaunchKey,
-        Batch { mut runs, follow_ups, parents }: Batch,
+        Batch { mut runs, unmade, parents, slots }: Batch,
     ) {
+        let sources = &mut self.launch(launch).sources;
+        for unmade in unmade {
+            match unmade.parent.map(|id| parents.get(&id)) {
+                None => {
+                    let slots = slots[&unmade.position];
+                    sources.add_search(unmade, slots);
+                }
+                Some(Some((parent, status))) => sources.add_follow_up(unmade, *parent, status),
+                Some(None) => {}
+            }
+        }
         runs.retain(|stored| {
             let parent = stored.run.parent.as_ref().and_then(|parent| parents.get(&parent.id));
-            let position = self.runs.add(launch, stored.clone(), parent.copied());
+            let position = self.runs.add(launch, stored.clone(), parent);
             let Some(position) = position else { return false };
-            self.launch(launch).searches.add_run(&stored.run.experiment, position);
+            self.launch(launch).sources.add_run(&stored.run.experiment, position);
             self.requeue(position);
             true
         });
-        for follow_up in follow_ups {
-            if let Some(&(parent, state)) = parents.get(&follow_up.parent) {
-                self.launch(launch).follow_ups.add(follow_up, parent, state);
-            }
-        }
         self.report(Report::Added(runs));
         self.hold_broken();
     }
 
     pub(super) fn change(&mut self, run: RunKey, status: Option<Status>) {
         for launch in self.launches.values_mut() {
-            launch.follow_ups.update_parent(run, status.as_ref().map(Status::state));
+            launch.sources.update_parent(run, status.as_ref());
         }
         for child in self.runs.update_parent(run, status.as_ref()) {
             self.requeue(child);
         }
         let before = self.runs.position(run).map(|position| &self.runs[position].stored.status);
         let revision = before.map(Status::revision);
+        let was_running = before.is_some_and(|before| before.state() == State::Running);
         let was_behind_breaker = matches!(before.and_then(Status::hold), Some(Hold::Breaker(_)));
         let Some(position) = self.runs.update(run, status) else { return };
         let launch = self.runs[position].launch;
@@ -50,10 +57,10 @@ impl Launcher {
         self.report(Report::Changed(run, status.clone()));
 
         if status.usage().is_some() && status.outcome().is_some() {
-            self.command(launch, Command::Learn(stored.clone()));
+            self.tell_executor(launch, AttemptCommand::Learn(stored.clone()));
         }
         if status.state().has_ended() {
-            self.launches.values_mut().for_each(|launch| launch.searches.wake());
+            self.launches.values_mut().for_each(|launch| launch.sources.wake_searches());
         }
         // A child in Slurm's queue can wait on its parent's job, once that has a number.
         if status.task().is_some() {
@@ -70,6 +77,9 @@ impl Launcher {
             self.actions.push(Action::ReadRecipe(run));
         }
         self.observe(launch, &stored, was_behind_breaker);
+        if was_running && status.is_free() {
+            self.hold_broken();
+        }
     }
 
     /// The rest of the recipe may be for another launcher's environment.
@@ -110,7 +120,7 @@ impl Launcher {
         for &position in &meant {
             let (launch, run) =
                 (self.runs[position].launch, self.runs[position].stored.run.clone());
-            self.launch(launch).searches.set_aside(&run.experiment);
+            self.launch(launch).sources.set_aside(&run.experiment, true);
         }
     }
 }

@@ -7,10 +7,10 @@ use stoker_model::{
 };
 
 use super::{Launch, Launcher};
-use crate::action::{Action, Command, Report};
+use crate::action::{Action, AttemptCommand, Command, Report};
 use crate::attempts::{OwnAttempt, Stage};
 use crate::runs::Entry;
-use crate::searches::Need;
+use crate::sources::Need;
 
 impl Launcher {
     /// Asks for new runs and for room, or else tells why runs wait.
@@ -19,7 +19,7 @@ impl Launcher {
             for key in Vec::from_iter(self.launches.keys().copied()) {
                 self.ask_for_runs(key);
                 if !self.attempts.hold_up(key) && mem::take(&mut self.launch(key).may_start) {
-                    self.command(key, Command::Place { most: self.vacancies(key) });
+                    self.command(key, Command::Dispatch { most: self.vacancies(key) });
                     // One launch at a time, since what it places counts against the next.
                     return;
                 }
@@ -30,12 +30,9 @@ impl Launcher {
 
     fn ask_for_runs(&mut self, key: LaunchKey) {
         let Self { launches, runs, attempts, actions, .. } = self;
-        let Some(Launch { follow_ups, searches, owns_attempts, .. }) = launches.get_mut(&key)
-        else {
+        let Some(Launch { sources, owns_attempts, .. }) = launches.get_mut(&key) else {
             return;
         };
-        let due = follow_ups.take_due(searches);
-        actions.extend((!due.is_empty()).then_some(Action::FollowUp(key, due)));
         let need = |position: usize| {
             let Entry { stored, is_open, .. } = &runs[position];
             match stored.status.state() {
@@ -47,7 +44,7 @@ impl Launcher {
                 _ => Need::Nothing,
             }
         };
-        actions.extend(searches.take_due(need).into_iter().map(|name| Action::Search(key, name)));
+        actions.extend(sources.take_due(need).into_iter().map(|due| Action::MakeRuns(key, due)));
     }
 
     /// The limits that all launches share. Each back end keeps those of its own options.
@@ -71,7 +68,7 @@ impl Launcher {
 
     pub(super) fn commit(&mut self, run: RunKey, code: Box<Code>) {
         let Some(OwnAttempt { launch, stage, .. }) = self.attempts.get_mut(run) else { return };
-        match mem::replace(stage, Stage::Committing) {
+        match mem::replace(stage, Stage::Committing(code.clone())) {
             Stage::Placed(placement) => {
                 self.actions.push(Action::Begin { launch: *launch, run, placement, code })
             }
@@ -92,20 +89,23 @@ impl Launcher {
             // Another launcher was first, or the run was cancelled meanwhile.
             return self.release(run);
         };
-        attempt.stage = Stage::Running { number: status.latest(), is_adopted: false, stall: None };
+        let running = Stage::Running { number: status.latest(), is_adopted: false, stall: None };
+        let Stage::Committing(code) = mem::replace(&mut attempt.stage, running) else {
+            unreachable!("only an attempt that is being committed can begin");
+        };
         let launch = attempt.launch;
         let stored =
             StoredRun { status: status.clone(), ..self.runs[attempt.position].stored.clone() };
-        self.command(launch, Command::Start(stored));
+        self.tell_executor(launch, AttemptCommand::Start(stored, code));
         if self.interrupt.is_some() {
-            self.command(launch, Command::Stop(run, Stop::Gently(None)));
+            self.tell_executor(launch, AttemptCommand::Stop(run, Stop::Gently(None)));
         }
         self.change(run, Some(status));
     }
 
     pub(super) fn release(&mut self, run: RunKey) {
         if let Some(launch) = self.attempts.get(run).map(|attempt| attempt.launch) {
-            self.command(launch, Command::Release(run));
+            self.tell_executor(launch, AttemptCommand::Release(run));
             self.wake_all();
             self.forget_attempt(run);
         }

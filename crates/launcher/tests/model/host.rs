@@ -85,29 +85,13 @@ impl Host {
 
     pub fn begin_all(&mut self) {
         for folder in self.0.iter_mut().filter(|own| own.processes == Processes::Assigned) {
-            let supervisor = Identity {
-                host: String::new(),
-                boot: String::new(),
-                namespace: 0,
-                process: Process::default(),
-                job: None,
-            };
-            let started = Started {
-                supervisor,
-                token: String::new(),
-                began_ms: 0,
-                cwd: PathBuf::new(),
-                argv: Vec::new(),
-                in_job: None,
-                code: None,
-            };
-            let has_won = write_once(&folder.begun, Begun::By(started.into()));
+            let has_won = write_once(&folder.begun, Begun::By(started().into()));
             folder.processes = if has_won { Processes::Supervised } else { Processes::None };
         }
     }
 
     /// Nobody sees how an orphan exits.
-    pub fn exit(&mut self, run: RunKey, has_succeeded: bool) {
+    pub fn exit(&mut self, run: RunKey, has_succeeded: bool, error_line: Option<&str>) {
         self.kill_orphans(run);
         for folder in self.with(run, Processes::Supervised) {
             let verdict = match (folder.is_asked_to_stop, has_succeeded) {
@@ -116,7 +100,12 @@ impl Host {
                 (false, false) => Verdict::Exited,
             };
             folder.has_finished = verdict == Verdict::Succeeded;
-            folder.outcome.replace(Some(Outcome::bare(verdict)));
+            let error_line = error_line.filter(|_| verdict == Verdict::Exited).map(Into::into);
+            folder.outcome.replace(Some(Outcome {
+                error_line,
+                took_ms: Some(0),
+                ..Outcome::bare(verdict)
+            }));
             folder.processes = Processes::None;
         }
     }
@@ -161,5 +150,24 @@ impl Host {
             .clone()
             .filter(|own| matches!(own.processes, Processes::Supervised | Processes::Orphaned));
         (live.count(), own.filter(|own| own.has_finished).count())
+    }
+}
+
+pub fn started() -> Started {
+    let supervisor = Identity {
+        host: String::new(),
+        boot: String::new(),
+        namespace: 0,
+        process: Process::default(),
+        job: None,
+    };
+    Started {
+        supervisor,
+        token: String::new(),
+        began_ms: 0,
+        cwd: PathBuf::new(),
+        argv: Vec::new(),
+        in_job: None,
+        code: None,
     }
 }

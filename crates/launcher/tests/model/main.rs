@@ -5,11 +5,11 @@
 //! reported as done. At the end, with no more faults, one launcher must finish the sweep.
 
 mod host;
+mod orders;
 mod process;
 mod store;
-
-use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+mod sweep;
+mod workers;
 
 use stoker_launcher::{Event, Interrupt};
 use stoker_model::{
@@ -17,18 +17,18 @@ use stoker_model::{
 };
 
 use self::host::Host;
+use self::orders::{Seen, try_orders};
 use self::process::LauncherProcess;
-use self::store::{EVALUATION, RUNS, Store};
-
-const ORDERS: usize = 100_000;
-const STEPS: usize = 90;
+use self::store::Store;
+use self::sweep::Sweep;
 
 #[derive(Default)]
 pub struct World {
     store: Store,
     host: Host,
-    /// The rare things that have happened.
-    seen: HashSet<&'static str>,
+    /// How often the user has asked for held runs.
+    releases: usize,
+    seen: Seen,
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
@@ -61,13 +61,16 @@ enum Step {
 }
 
 impl Step {
-    fn random(random: &mut fastrand::Rng) -> Self {
+    fn random(sweep: Sweep, random: &mut fastrand::Rng) -> Self {
         let launcher = random.usize(..2);
-        let run = random.i64(1..=RUNS);
+        let run = random.i64(1..=sweep.size());
         match random.u32(..112) {
             ..42 => Self::Work(launcher, random.usize(1..12)),
             42..48 => Self::Tick(launcher),
             48..60 => Self::Begin,
+            60..80 if sweep == Sweep::Broken => {
+                Self::Exit(run.min(random.i64(1..=sweep.size())), random.u32(..20) == 0)
+            }
             60..80 => Self::Exit(run, random.u32(..4) > 0),
             80..88 => Self::Launch { is_run: random.bool() },
             88..91 => Self::KillLauncher(launcher),
@@ -77,7 +80,7 @@ impl Step {
             97..100 => Self::Pause(run, random.bool()),
             100..103 => Self::Release,
             103..105 => Self::Set(run),
-            105..107 => Self::Remove(random.i64(3..=RUNS)),
+            105..107 => Self::Remove(random.i64(3..=sweep.size())),
             107..109 => Self::Suspend(launcher, random.bool()),
             _ => Self::CatchUp,
         }
@@ -93,6 +96,7 @@ struct Trial {
 impl Trial {
     fn take(&mut self, step: Step) {
         let Self { world, launchers } = self;
+        let sweep = world.store.sweep;
         let mut tell =
             |launcher: usize, event| launchers.get_mut(launcher).map(|own| own.tell(event));
         match step {
@@ -117,15 +121,21 @@ impl Trial {
             }
             Step::Launch { is_run } if launchers.len() < 2 => {
                 world.catch_up();
-                launchers.push(LauncherProcess::start(&mut world.store, is_run));
+                world.releases += 1;
+                launchers.push(LauncherProcess::start(&mut world.store, is_run, world.releases));
             }
             Step::Begin => world.host.begin_all(),
-            Step::Exit(run, has_succeeded) => world.host.exit(run, has_succeeded),
+            Step::Exit(run, has_succeeded) => world.host.exit(
+                run,
+                has_succeeded,
+                (sweep == Sweep::Broken).then_some("ImportError"),
+            ),
             Step::KillSupervisor(run) => world.host.kill_supervisor(run),
             Step::Cancel(run) => world.cancel(run),
             Step::Pause(run, now) => world.pause(run, now),
             Step::Release => {
-                (1..=RUNS).for_each(|run| _ = world.store.apply(run, RunEvent::Released))
+                world.releases += 1;
+                (1..=sweep.size()).for_each(|run| _ = world.store.apply(run, RunEvent::Released))
             }
             Step::Set(run) => world.store.raise_priority(run),
             Step::Remove(run) => world.remove(run),
@@ -141,13 +151,12 @@ impl Trial {
 
     /// With no more faults, launchers end, and the same `stoker run` does all that is left.
     fn finish(&mut self) {
-        self.take(Step::Release);
+        let sweep = self.world.store.sweep;
         self.take(Step::Suspend(0, false));
         for _ in 0..200 {
+            self.take(Step::Release);
             if self.launchers.is_empty() {
-                if self.world.store.runs.len() == RUNS as usize
-                    && self.world.store.has_all_succeeded()
-                {
+                if self.world.store.has_all_succeeded() {
                     return;
                 }
                 self.take(Step::Launch { is_run: true });
@@ -155,7 +164,7 @@ impl Trial {
             let work =
                 [Step::Tick(0), Step::Work(0, 16), Step::Tick(1), Step::Work(1, 16), Step::Begin];
             work.into_iter().for_each(|step| self.take(step));
-            (1..=RUNS).for_each(|run| self.world.host.exit(run, true));
+            (1..=sweep.size()).for_each(|run| self.world.host.exit(run, true, None));
         }
         panic!("the sweep never ends");
     }
@@ -173,7 +182,7 @@ impl World {
                         number: attempt.number,
                         outcome,
                         circumstances: Circumstances::default(),
-                        allowed_retries: 1,
+                        allowed_retries: self.store.sweep.retries(),
                     },
                 );
             }
@@ -238,56 +247,51 @@ impl World {
     fn check_done(&mut self) {
         self.seen.insert("a sweep reported as done");
         assert!(
-            self.store.get(EVALUATION).is_some() && self.store.has_all_succeeded()
-                || self.seen.contains("a removed run"),
+            self.store.has_all_succeeded() || self.seen.contains("a removed run"),
             "work is left"
         );
     }
 }
 
-/// Returns a hash of the order, and the rare things in it.
-fn trial(seed: u64) -> (u64, HashSet<&'static str>) {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let steps: Vec<Step> =
-        std::iter::repeat_with(|| Step::random(&mut random)).take(STEPS).collect();
-    let run = || {
+fn try_sweep(sweep: Sweep, orders: u64, rare: &[&str]) {
+    let play = |steps: &[Step]| {
         let mut trial = Trial::default();
+        trial.world.store.sweep = sweep;
         trial.take(Step::Launch { is_run: true });
         steps.iter().for_each(|&step| trial.take(step));
         let seen = trial.world.seen.clone();
         trial.finish();
         seen
     };
-    let seen = std::panic::catch_unwind(run).unwrap_or_else(|_| panic!("seed {seed}: {steps:?}"));
-    let mut hasher = DefaultHasher::new();
-    steps.hash(&mut hasher);
-    (hasher.finish(), seen)
+    try_orders(orders, |random| Step::random(sweep, random), play, rare);
 }
 
 #[test]
 fn no_order_of_events_loses_repeats_or_doubles_a_run() {
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let share = |first: usize| {
-        (first..ORDERS).step_by(threads).map(|seed| trial(seed as u64)).collect::<Vec<_>>()
-    };
-    let trials: Vec<_> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
-    });
-
-    assert_eq!(trials.iter().map(|(order, _)| order).collect::<HashSet<_>>().len(), ORDERS);
-    for rare in [
+    let rare = [
         "an adoption",
         "a refused start",
         "a lost attempt",
         "a voided attempt",
-        "a follow-up",
+        "runs made, or waited for",
         "a start refused for a pause",
         "an amended run",
         "a removed run",
         "a sweep reported as done",
-    ] {
-        let times = trials.iter().filter(|(_, seen)| seen.contains(rare)).count();
-        assert!(times >= 100, "only {times} orders have {rare} among their faults");
-    }
+    ];
+    try_sweep(Sweep::Family, 100_000, &rare);
+}
+
+#[test]
+fn a_search_chooses_each_point_when_it_can_start_and_makes_them_all() {
+    try_sweep(
+        Sweep::Search,
+        20_000,
+        &["a new point", "runs made, or waited for", "an adoption", "a removed run"],
+    );
+}
+
+#[test]
+fn the_breaker_lets_no_further_run_start_and_loses_none() {
+    try_sweep(Sweep::Broken, 20_000, &["runs held by the breaker", "an adoption"]);
 }

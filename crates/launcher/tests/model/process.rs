@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
-use stoker_launcher::{Action, Command, Event, Finished, Launcher, OpenAttempt, Update};
-use stoker_model::{Circumstances, LaunchKey, Options, RunKey, State, StoredRun};
+use stoker_launcher::{
+    Action, AttemptCommand, Command, Event, Finished, Launcher, OpenAttempt, Reply, Report, Update,
+};
+use stoker_model::{Circumstances, Hold, LaunchKey, Options, RunEvent, RunKey, State, StoredRun};
 
 use crate::World;
 use crate::store::Store;
+use crate::sweep::Sweep;
 
-const SLOTS: usize = 2;
+pub const SLOTS: usize = 2;
 
 pub struct LauncherProcess {
     pub launch: LaunchKey,
@@ -24,10 +27,16 @@ pub struct LauncherProcess {
     placed: BTreeSet<RunKey>,
     /// Each attempt's number, and whether this launcher started it.
     watched: BTreeMap<RunKey, (u32, bool)>,
+    /// For each run that it has seen end, whether it failed with the broken sweep's line.
+    endings: Vec<bool>,
+    ended: BTreeSet<RunKey>,
+    /// How often the user had asked for held runs when it started.
+    releases: usize,
+    is_making: bool,
 }
 
 impl LauncherProcess {
-    pub fn start(store: &mut Store, is_run: bool) -> Self {
+    pub fn start(store: &mut Store, is_run: bool, releases: usize) -> Self {
         let (launch, batch) = store.open_launch(is_run);
         let opened = Event::Opened { launch, options: Options::default(), owns_attempts: true };
         Self {
@@ -41,6 +50,10 @@ impl LauncherProcess {
             offered: BTreeSet::new(),
             placed: BTreeSet::new(),
             watched: BTreeMap::new(),
+            endings: Vec::new(),
+            ended: BTreeSet::new(),
+            releases,
+            is_making: false,
         }
     }
 
@@ -70,8 +83,29 @@ impl LauncherProcess {
     fn handle(&mut self, event: Event) {
         for action in self.launcher.handle(event) {
             match action {
+                Action::Report(Report::Changed(run, status)) if status.state().has_ended() => {
+                    self.ended.insert(run);
+                    if matches!(status.state(), State::Succeeded | State::Failed) {
+                        self.endings
+                            .push(status.outcome().is_some_and(|own| own.error_line.is_some()));
+                    }
+                }
                 Action::Report(_) => {}
-                Action::Identify(..) | Action::FollowUp(..) => self.slow.push_back(action),
+                Action::Identify(..) => self.slow.push_back(action),
+                Action::MakeRuns(_, ref asked) => {
+                    assert!(
+                        !mem::replace(&mut self.is_making, true),
+                        "it asks the sweep twice at once"
+                    );
+                    let own = self.placed.iter().chain(self.watched.keys());
+                    let has_room = self.offered.is_empty()
+                        && own.filter(|run| !self.ended.contains(run)).count() < SLOTS;
+                    assert!(
+                        has_room || !asked[0].is_search(),
+                        "a point is chosen before it can start"
+                    );
+                    self.slow.push_back(action);
+                }
                 _ => self.actions.push_back(action),
             }
         }
@@ -101,7 +135,8 @@ impl LauncherProcess {
 
     fn act(&mut self, action: Action, world: &mut World) {
         match action {
-            Action::Backend(_, command) => self.execute(command, world),
+            Action::Backend(_, command) => self.place(command, world),
+            Action::Executor(_, command) => self.execute(command, world),
             Action::Identify(run, _) => self.tell(Event::Identified(run, Box::default())),
             Action::Begin { launch, run, .. } => {
                 let status = world.store.begin(run, launch);
@@ -132,40 +167,69 @@ impl LauncherProcess {
                     self.tell(Event::Adopted(attempt));
                 }
             }
-            Action::FollowUp(launch, _) => {
-                world.seen.insert("a follow-up");
-                self.tell(Event::Added(launch, world.store.follow_up(launch)));
-                self.tell(Event::FollowedUp(launch));
+            Action::MakeRuns(launch, _) => {
+                let (batch, reply) = world.store.make_runs(launch);
+                world.seen.insert(match reply {
+                    Reply::Done => "a search's end",
+                    Reply::Wait => "runs made, or waited for",
+                    _ => "a new point",
+                });
+                self.is_making = false;
+                self.tell(Event::Added(launch, batch));
+                self.tell(Event::Answered(launch, 0, reply));
+            }
+            Action::AskHasSucceeded(experiment) => {
+                self.tell(Event::HasSucceeded(experiment, world.store.has_any_succeeded()))
+            }
+            Action::Hold(runs, cause) => {
+                assert_eq!(world.store.sweep, Sweep::Broken, "the breaker holds a sound sweep");
+                world.seen.insert("runs held by the breaker");
+                for run in runs {
+                    world.store.apply(run, RunEvent::Held(Hold::Breaker(cause.clone())));
+                    self.tell(Event::Changed(run, world.store.status(run)));
+                }
             }
             other => panic!("nothing here calls for: {other}"),
         }
     }
 
-    fn execute(&mut self, command: Command, World { host, .. }: &mut World) {
+    fn place(&mut self, command: Command, world: &World) {
         match command {
             Command::Offer { run, .. } => _ = self.offered.insert(run.key),
             Command::Retract(run) => _ = self.offered.remove(&run),
-            Command::Place { most } => {
+            Command::Dispatch { most } => {
                 while self.placed.len() + self.watched.len() < SLOTS.min(most)
                     && let Some(run) = self.offered.pop_first()
                 {
+                    let has_tripped = self.endings.starts_with(&[true; 3])
+                        && !world.store.has_any_succeeded()
+                        && !world.seen.contains("a removed run");
+                    assert!(
+                        !has_tripped || world.releases > self.releases,
+                        "run {run} gets past the breaker"
+                    );
                     assert!(self.placed.insert(run), "run {run} is placed twice");
                     self.tell(Event::Backend(self.launch, Update::Placed(run, Box::default())));
                 }
             }
-            Command::Start(StoredRun { key, status, .. }) => {
+        }
+    }
+
+    fn execute(&mut self, command: AttemptCommand, World { host, .. }: &mut World) {
+        match command {
+            AttemptCommand::Start(StoredRun { key, status, .. }, _) => {
                 assert!(self.placed.remove(&key), "run {key} starts without room");
                 host.assign(key, status.latest());
                 self.watched.insert(key, (status.latest(), true));
             }
-            Command::Adopt { attempt, .. } => {
+            AttemptCommand::Adopt { attempt, .. } => {
                 _ = self.watched.insert(attempt.run, (attempt.number, false))
             }
-            Command::Stop(run, _) => {
+            AttemptCommand::Stop(run, _) => {
                 self.watched.get(&run).into_iter().for_each(|own| host.request_stop(run, own.0))
             }
-            Command::Release(run) => _ = self.placed.remove(&run),
-            Command::Learn(_) | Command::Look(_) | Command::Close => {}
+            AttemptCommand::Release(run) => _ = self.placed.remove(&run),
+            AttemptCommand::Learn(_) | AttemptCommand::Wake(_) | AttemptCommand::Close => {}
         }
     }
 
@@ -173,7 +237,7 @@ impl LauncherProcess {
         assert!(self.placed.is_empty() && self.watched.is_empty(), "it leaves an attempt behind");
         let is_whole = self.is_run
             && self.launcher.interrupt().is_none()
-            && !world.store.has_follow_up(self.launch);
+            && !world.store.has_unmade(self.launch);
         let runs = mem::take(&mut self.launcher).into_runs();
         if is_whole && runs.iter().all(|stored| stored.status.state() == State::Succeeded) {
             world.check_done();

@@ -1,49 +1,27 @@
 //! A store in memory. Each method is one transaction.
-//!
-//! Its sweep has two runs. One has a child, and the other a follow-up that makes an evaluation.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use stoker_launcher::Batch;
+use stoker_launcher::{Batch, Reply};
 use stoker_model::{
-    Attempt, AttemptEnd, Code, FollowUp, LaunchKey, Liveness, Parent, Placement, Reason, Recipe,
-    Run, RunEvent, RunId, RunKey, StartedAttempt, State, Status, StoredRun,
+    Attempt, AttemptEnd, Code, LaunchKey, Liveness, Placement, Reason, RunEvent, RunId, RunKey,
+    StartedAttempt, State, Status, StoredRun,
 };
 
-pub const RUNS: RunKey = 4;
-pub const EVALUATION: RunKey = 4;
-const TRAINING: RunKey = 2;
-
-static SWEEP: LazyLock<Vec<Run>> = LazyLock::new(|| {
-    let recipe = Arc::new(Recipe { retries: 1, ..Recipe::default() });
-    let mut runs: Vec<Run> = Vec::new();
-    for key in 1..=RUNS {
-        let parent = parent_of(key).map(|parent| Parent::of(&runs[parent as usize - 1]).into());
-        let id = format!("{key:012}").parse().unwrap();
-        runs.push(Run { id, recipe: recipe.clone(), parent, ..Run::default() });
-    }
-    runs
-});
-
-thread_local! {
-    /// So that threads do not fight over the counts of references.
-    static OWN_SWEEP: Vec<Arc<Run>> = SWEEP.iter().cloned().map(Arc::new).collect();
-}
-
-fn parent_of(run: RunKey) -> Option<RunKey> {
-    (run > 2).then_some(run - 2)
-}
+use crate::process::SLOTS;
+use crate::sweep::Sweep;
 
 #[derive(Default)]
 pub struct Store {
+    pub sweep: Sweep,
     pub runs: Vec<StoredRun>,
     pub open: Vec<Attempt>,
     pub changes: Vec<RunKey>,
     pub living: BTreeSet<LaunchKey>,
     pub suspended: BTreeSet<LaunchKey>,
-    /// The launches that have yet to make the evaluation.
-    follow_ups: BTreeSet<LaunchKey>,
+    /// The launches that have yet to make runs.
+    makers: BTreeSet<LaunchKey>,
     launches: LaunchKey,
 }
 
@@ -57,18 +35,26 @@ impl Store {
     }
 
     pub fn has_all_succeeded(&self) -> bool {
-        self.runs.iter().all(|stored| stored.status.state() == State::Succeeded)
+        self.runs.len() == self.sweep.size() as usize
+            && self.runs.iter().all(|stored| stored.status.state() == State::Succeeded)
+    }
+
+    pub fn has_any_succeeded(&self) -> bool {
+        self.runs.iter().any(|stored| stored.status.state() == State::Succeeded)
     }
 
     pub fn has_parent_succeeded(&self, run: RunKey) -> bool {
-        parent_of(run).is_none_or(|parent| self.state(parent) == State::Succeeded)
+        self.sweep.parent_of(run).is_none_or(|parent| self.state(parent) == State::Succeeded)
     }
 
     pub fn apply(&mut self, run: RunKey, event: RunEvent) -> Option<Status> {
         let status = self.get(run)?.status.apply(event)?;
         self.runs[run as usize - 1].status = status.clone();
         self.changes.push(run);
-        if status.state().has_ended() && status.state() != State::Succeeded {
+        if status.state().has_ended()
+            && status.state() != State::Succeeded
+            && self.sweep == Sweep::Family
+        {
             self.apply(run + 2, RunEvent::ParentEnded(status.state()));
         }
         Some(status)
@@ -97,7 +83,7 @@ impl Store {
 
     fn request(&mut self, launch: LaunchKey, key: RunKey) -> StoredRun {
         if self.get(key).is_none() {
-            let run = OWN_SWEEP.with(|runs| runs[key as usize - 1].clone());
+            let run = self.sweep.run(key);
             self.runs.push(StoredRun { key, run, status: Status::new(launch, 0) });
         }
         self.apply(key, RunEvent::Requested { launch, rerun: false });
@@ -109,48 +95,55 @@ impl Store {
         self.launches += 1;
         let launch = self.launches;
         self.living.insert(launch);
-        let before = self.follow_ups.len();
-        self.follow_ups.retain(|owner| self.living.contains(owner));
-        if is_run || self.follow_ups.len() < before {
-            self.follow_ups.insert(launch);
+        let before = self.makers.len();
+        self.makers.retain(|owner| self.living.contains(owner));
+        if is_run && self.sweep.unmade().is_some() || self.makers.len() < before {
+            self.makers.insert(launch);
         }
+        // A search goes on from the runs that it has made.
+        let known = if self.sweep == Sweep::Search { self.runs.len() as RunKey } else { 0 };
+        let planned = self.sweep.planned().max(known);
         let runs = match is_run {
-            true => (1..EVALUATION).map(|run| self.request(launch, run)).collect(),
+            true => (1..=planned).map(|run| self.request(launch, run)).collect(),
             false => {
                 self.runs.iter().filter(|own| !own.status.state().has_ended()).cloned().collect()
             }
         };
-        (launch, self.batch(launch, runs))
+        let unmade = Vec::from_iter(self.sweep.unmade().filter(|_| self.has_unmade(launch)));
+        (launch, Batch { unmade, slots: [(0, SLOTS)].into(), ..self.batch(runs) })
     }
 
-    fn batch(&self, launch: LaunchKey, runs: Vec<StoredRun>) -> Batch {
-        let parent = SWEEP[TRAINING as usize - 1].id;
-        let follow_up = || FollowUp {
-            position: 0,
-            experiment: "".into(),
-            later: [].into(),
-            parent,
-            waits_for_siblings: false,
-        };
-        Batch {
-            runs,
-            follow_ups: self.has_follow_up(launch).then(follow_up).into_iter().collect(),
-            parents: self.runs[..2]
-                .iter()
-                .map(|own| (own.run.id, (own.key, own.status.state())))
-                .collect(),
+    fn batch(&self, runs: Vec<StoredRun>) -> Batch {
+        let parents =
+            self.runs.iter().take(2).map(|own| (own.run.id, (own.key, own.status.clone())));
+        Batch { runs, parents: parents.collect(), ..Batch::default() }
+    }
+
+    pub fn has_unmade(&self, launch: LaunchKey) -> bool {
+        let may_succeed =
+            |run| matches!(self.state(run), State::Queued | State::Running | State::Succeeded);
+        self.makers.contains(&launch)
+            && self.sweep.parent_of(self.sweep.size()).is_none_or(may_succeed)
+    }
+
+    pub fn make_runs(&mut self, launch: LaunchKey) -> (Batch, Reply) {
+        let (last, next) = (self.sweep.size(), self.runs.len() as RunKey + 1);
+        if self.sweep == Sweep::Family {
+            assert!(self.has_parent_succeeded(last), "its checkpoints are not final");
+            let made = self.makers.remove(&launch).then(|| self.request(launch, last));
+            return (self.batch(made.into_iter().collect()), Reply::Wait);
         }
-    }
-
-    pub fn has_follow_up(&self, launch: LaunchKey) -> bool {
-        self.follow_ups.contains(&launch)
-            && matches!(self.state(TRAINING), State::Queued | State::Running | State::Succeeded)
-    }
-
-    pub fn follow_up(&mut self, launch: LaunchKey) -> Batch {
-        assert_eq!(self.state(TRAINING), State::Succeeded, "its checkpoints are not final");
-        let made = self.follow_ups.remove(&launch).then(|| self.request(launch, EVALUATION));
-        self.batch(launch, made.into_iter().collect())
+        let reply = if next > last {
+            self.makers.remove(&launch);
+            Reply::Done
+        } else if next == last && !self.runs.iter().all(|own| own.status.state().has_ended()) {
+            Reply::Wait
+        } else {
+            self.request(launch, next);
+            Reply::AskAgain
+        };
+        // The launcher also gets the runs that other launchers have made for the search.
+        (self.batch(self.runs.clone()), reply)
     }
 
     pub fn begin(&mut self, run: RunKey, owner: LaunchKey) -> Option<Status> {

@@ -52,7 +52,7 @@ impl Printed {
         Self {
             patterns: spec.metrics.iter().filter_map(Pattern::of).collect(),
             names: spec.names().filter(|name| !has_pattern(name)).filter_map(Name::new).collect(),
-            outputs: spec.outputs.as_ref().and_then(|outputs| stoker_model::regex(outputs).ok()),
+            outputs: spec.outputs.as_ref().and_then(|outputs| crate::pattern::regex(outputs).ok()),
             found: Found::default(),
             clock: Clock::default(),
             trainer: TrainerLines::default(),

@@ -1,12 +1,13 @@
 //! The user's own patterns.
 
 use regex::bytes::Regex;
-use stoker_model::{Metric, value_pattern};
+use stoker_model::Metric;
 
 use super::line::Sighting;
 use crate::found::Found;
 use crate::number::in_output;
 use crate::output::shorten;
+use crate::pattern::value_pattern;
 
 #[derive(Clone)]
 pub struct Pattern {

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use stoker_model::{Places, Summary, is_same_name};
+use stoker_model::{MetricSpec, Places, Summary, is_same_name, listed};
 
 use super::{AttemptReader, Reader};
-use crate::files::{GONE, TAKEN_AWAY};
+use crate::files::Unread;
 use crate::found::View;
 use crate::harvest::spec_key;
 use crate::loggers::{self, Logger, Written};
 use crate::reduce;
-use stoker_model::{MetricSpec, listed};
 
 /// Enough to notice that two runs write the same ones.
 const CHECKPOINTS_KEPT: usize = 4;
@@ -51,8 +50,8 @@ impl Reader {
             match self.files.get(&log.key()) {
                 Ok(found) => files.push((log, found)),
                 // W&B may never make its file, and the Trainer deletes checkpoints.
-                Err(GONE) if log.logger == Logger::Wandb => {}
-                Err(GONE | TAKEN_AWAY) if log.logger == Logger::TrainerState => {}
+                Err(Unread::Gone) if log.logger == Logger::Wandb => {}
+                Err(Unread::Gone | Unread::TakenAway) if log.logger == Logger::TrainerState => {}
                 Err(why) => notes.push(format!("{}: {why}, so it is not read", log.logger.title())),
             }
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use stoker_model::Summary;
 
-use crate::files::{File, Files, Span};
+use crate::files::{File, Files, Span, Unread};
 use crate::harvest::RunMetrics;
 use crate::json::Json;
 use crate::live::Live;
@@ -145,7 +145,7 @@ impl Reader {
                 self.files.claim(&key);
                 let is_own = || earlier.iter().any(|own| own.journal.parser.has(&log.path));
                 if log.is_appended && self.files.is_outside(&key) && !is_own() {
-                    self.files.refuse(&key, "it held other numbers before the run added to it");
+                    self.files.refuse(&key, Unread::AppendedTo);
                     continue;
                 }
                 let file = File { path: &log.path, key: &key, is_unnamed: true };

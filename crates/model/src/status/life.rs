@@ -144,6 +144,11 @@ impl Status {
         if let Verdict::StoppedEarly(stop) = &last.outcome.verdict { Some(stop) } else { None }
     }
 
+    /// It has succeeded, or `stop_if` has ended it with nothing left to gain.
+    pub fn has_finished(&self) -> bool {
+        matches!(&self.life, Life::Succeeded { last } | Life::Stopped { last } if last.outcome.verdict.is_finish())
+    }
+
     /// It was stopped early or cancelled for good, or was never started since a run that it comes
     /// after was.
     pub fn is_spared(&self) -> bool {

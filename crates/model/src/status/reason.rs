@@ -46,7 +46,7 @@ pub enum Reason {
     OutlastsWorker,
     /// With what a worker had against it.
     FitsNoWorker(Box<str>),
-    /// As an earlier release worded it.
+    /// A store of format 1 or 2 has only the words.
     Recorded(Box<str>),
 }
 

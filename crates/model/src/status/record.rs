@@ -1,7 +1,7 @@
 //! The stored form of a [`Status`]: one flat JSON object.
 //!
-//! It is also in the files of Slurm jobs that are waiting, and a launcher of the last release may
-//! still be reading and writing it. So fields may be added, with a default, and never changed.
+//! It is also in the files of waiting Slurm jobs. Fields may be added, with a default, and never
+//! changed.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -23,8 +23,8 @@ use crate::usage::Usage;
 #[serde(default)]
 struct Record {
     state: State,
-    /// `cause` in words, which is all that earlier releases read and write.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Formats 1 and 2 have these words in place of `cause`.
+    #[serde(skip_serializing)]
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<Reason>,
@@ -61,7 +61,7 @@ impl Serialize for Status {
         let Numbering { attempts, latest, replaced, voided } = self.numbering;
         let record = Record {
             state: self.state(),
-            reason: self.explanation(),
+            reason: None,
             cause: self.reason().cloned(),
             attempts,
             latest,

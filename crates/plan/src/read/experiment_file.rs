@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use stoker_model::{Command, Key, Metric, MetricSpec, Params, Problem, Reduce, Value, shell};
+use stoker_command::shell;
+use stoker_model::{Command, Key, Metric, MetricSpec, Params, Problem, Reduce, Value};
 
 use super::keys::{Keys, Layers, truth};
 use super::{schema, sweep_keys};
@@ -16,14 +17,17 @@ pub fn read(source: &Arc<Source>, root: &Node) -> Result<Vec<Experiment>, Proble
     let known = schema::names(schema::EXPERIMENT);
     let top = Keys::of(root, &[&known[..], &["experiments"]].concat())?;
     let Some(list) = top.get("experiments") else {
-        return Ok(vec![experiment(source, root, &Layers { own: &top, defaults: None })?]);
+        return Ok(vec![experiment(source, root, &Layers { own: &top, defaults: &[] })?]);
     };
     let stem = top.get("name").map_or(Ok(source.stem()), Node::text)?;
     let mut experiments: Vec<Experiment> = Vec::new();
     let mut names = std::collections::HashSet::new();
-    for (number, node) in (1..).zip(list.items()) {
-        let own = Keys::of(node, &known)?;
-        let mut experiment = experiment(source, node, &Layers { own: &own, defaults: Some(&top) })?;
+    let all =
+        list.items().iter().map(|node| Keys::of(node, &known)).collect::<Result<Vec<_>, _>>()?;
+    for ((number, node), own) in (1..).zip(list.items()).zip(&all) {
+        let mut defaults = repeated(own, &all);
+        defaults.insert(0, &top);
+        let mut experiment = experiment(source, node, &Layers { own, defaults: &defaults })?;
         if own.get("name").is_none() {
             experiment.name = format!("{stem}-{number}");
         }
@@ -67,8 +71,33 @@ fn experiment(source: &Arc<Source>, node: &Node, keys: &Layers) -> Result<Experi
     let globs = keys.get("code").map(Node::items).unwrap_or_default();
     recipe.code = globs.iter().map(|node| node.parsed(code_glob)).collect::<Result<_, _>>()?;
     recipe.metrics = metric_spec(keys)?;
+    experiment.is_repeat = is_repeat(keys.own);
+    // A repeat has the winner's parameters, which no default may replace or vary.
+    let own = Layers { own: keys.own, defaults: &[] };
+    let keys = if experiment.is_repeat { &own } else { keys };
     sweep_keys::read(&mut experiment, keys)?;
     Ok(experiment)
+}
+
+/// Whether an experiment runs the best points again. One that names their folder goes on from them instead.
+fn is_repeat(keys: &Keys) -> bool {
+    let names_parent = |node: &Node| node.value().to_string().contains("{parent_dir}");
+    ["after", "top", "seeds"].iter().all(|key| keys.get(key).is_some())
+        && keys.get("checkpoints").is_none()
+        && !["command", "params", "env"].iter().any(|key| keys.get(key).is_some_and(names_parent))
+}
+
+/// The experiments whose keys a repeat takes, the nearest last.
+fn repeated<'a, 's>(own: &'a Keys<'s>, all: &'a [Keys<'s>]) -> Vec<&'a Keys<'s>> {
+    let text = |keys: &'a Keys, key| keys.get(key)?.text().ok();
+    let parent = |keys: &&'a Keys<'s>| {
+        let after = text(keys, "after").filter(|_| is_repeat(keys))?;
+        all.iter().find(|other| text(other, "name") == Some(after))
+    };
+    // A circle is refused later.
+    let mut chain = Vec::from_iter(std::iter::successors(parent(&own), parent).take(all.len()));
+    chain.reverse();
+    chain
 }
 
 /// A list of names, or a map from names to how each is read.
@@ -97,7 +126,7 @@ fn metrics(node: &Node) -> Result<Vec<Metric>, Problem> {
 
 fn metric_spec(keys: &Layers) -> Result<MetricSpec, Problem> {
     let mut by_name = indexmap::IndexMap::new();
-    for node in keys.both("metrics") {
+    for node in keys.each("metrics") {
         by_name.extend(metrics(node)?.into_iter().map(|metric| (metric.name.clone(), metric)));
     }
     let metrics = by_name.into_values().collect();
@@ -170,6 +199,6 @@ fn code_glob(text: &str) -> Result<String, Problem> {
             "write it from the working folder, as in `code: [src, '!src/plots']`",
         ));
     }
-    glob::Pattern::new(pattern).map_err(|error| stoker_model::bad_glob(pattern, &error))?;
+    glob::Pattern::new(pattern).map_err(|error| stoker_host::bad_glob(pattern, &error))?;
     Ok(text.to_owned())
 }

@@ -37,12 +37,13 @@ impl<'s> Keys<'s> {
 /// An experiment's own keys, over the defaults at the top of its file.
 pub struct Layers<'a, 's> {
     pub own: &'a Keys<'s>,
-    pub defaults: Option<&'a Keys<'s>>,
+    /// The later ones count before the earlier.
+    pub defaults: &'a [&'a Keys<'s>],
 }
 
 impl<'s> Layers<'_, 's> {
     pub fn get(&self, key: &str) -> Option<&Node<'s>> {
-        if self.own.has(key) { self.own.get(key) } else { self.defaults?.get(key) }
+        self.all().rfind(|keys| keys.has(key))?.get(key)
     }
 
     pub fn parsed<T>(
@@ -66,15 +67,19 @@ impl<'s> Layers<'_, 's> {
         items.iter().map(|item| item.text().map(str::to_owned)).collect()
     }
 
-    /// The default, and then the experiment's own.
-    pub fn both(&self, key: &str) -> impl Iterator<Item = &Node<'s>> {
-        self.defaults.into_iter().chain([self.own]).filter_map(move |keys| keys.get(key))
+    fn all(&self) -> impl DoubleEndedIterator<Item = &Keys<'s>> {
+        self.defaults.iter().copied().chain([self.own])
     }
 
-    /// The entries of both layers' maps, the experiment's own last so that they win.
+    /// The defaults, and then the experiment's own.
+    pub fn each(&self, key: &str) -> impl Iterator<Item = &Node<'s>> {
+        self.all().filter_map(move |keys| keys.get(key))
+    }
+
+    /// The entries of all layers' maps, the experiment's own last so that they win.
     pub fn merged(&self, key: &str) -> Result<Entries<'s>, Problem> {
         let mut merged = Entries::new();
-        for node in self.both(key) {
+        for node in self.each(key) {
             merged.extend(node.entries()?.clone());
         }
         Ok(merged)

@@ -10,14 +10,13 @@ mod slurm;
 mod sweep_keys;
 mod wandb;
 
-pub use self::schema::json_schema;
-pub use self::slurm::parse_time as parse_slurm_time;
-
 use std::path::Path;
 use std::sync::Arc;
 
 use stoker_model::Problem;
 
+pub use self::schema::json_schema;
+pub use self::slurm::parse_time as parse_slurm_time;
 use crate::experiment::Experiment;
 use crate::overrides::Overrides;
 use crate::remarks::Remarks;

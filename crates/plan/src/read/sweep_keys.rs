@@ -41,8 +41,10 @@ pub fn read(experiment: &mut Experiment, keys: &Layers) -> Result<(), Problem> {
         experiment.random.insert(key.as_str().into(), distribution(key, &entry.value, &[])?.0);
     }
     // The defaults for a training are not meant for the evaluation after it.
-    let own =
-        Layers { own: keys.own, defaults: keys.defaults.filter(|_| experiment.after.is_none()) };
+    let own = Layers {
+        own: keys.own,
+        defaults: if experiment.after.is_none() { keys.defaults } else { &[] },
+    };
     search(experiment, &own)?;
     stopping(experiment, &own)?;
     if let Some(node) =

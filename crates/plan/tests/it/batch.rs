@@ -4,7 +4,7 @@ use serde_json::json;
 use stoker_model::{Plan, Problem, Value};
 
 use crate::conf::trainer;
-use crate::{assert_refused, described, lines, plan_files};
+use crate::{assert_refused, lines, plan_files};
 
 const ARGS: &str = r#"{"label": "old", "model_path": "bert", "train_path": "train/x_train_dev.json", "lr": 3e-05, "seed": 1,
                        "drop": 0.1, "cls_threshold": 0.7, "world_size": 2, "save_code": true, "save_path": "data/ace"}"#;
@@ -55,7 +55,7 @@ fn stated_paths_win_and_the_training_file_is_never_evaluated() {
     assert!(
         lines(&plan)[1].ends_with("2/final_model|--dataset_path|d|--tokenizer_path|k|--log_path|l")
     );
-    assert!(described(&plan.warnings[0]).contains("trained from different models"));
+    assert_eq!(plan.runs[1].params["trained_from"].to_string(), "roberta");
     assert_refused(
         evaluate("model_path = data/ace/ace_train/3", ARGS),
         "3:14: no folder named final_model",

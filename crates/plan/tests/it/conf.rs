@@ -1,4 +1,5 @@
-use stoker_model::{Plan, Problem, Setting};
+use stoker_command::{Render, Setting};
+use stoker_model::{Plan, Problem};
 use stoker_plan::{Overrides, Seeds, parse_assignment};
 
 use crate::{assert_refused, described, lines, plan_files};

@@ -12,7 +12,8 @@ mod wandb;
 use std::fs;
 use std::path::Path;
 
-use stoker_model::{Plan, Problem, Setting, StorePaths};
+use stoker_command::{Render, Setting};
+use stoker_model::{Plan, Problem, StorePaths};
 use stoker_plan::{Overrides, Request, Sweep};
 
 /// Plans the first of `files`, with all of them in one folder.

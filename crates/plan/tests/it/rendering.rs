@@ -2,7 +2,8 @@ use std::process::Command;
 
 use proptest::prelude::*;
 use serde_json::json;
-use stoker_model::{Setting, Value};
+use stoker_command::{Render, Setting};
+use stoker_model::Value;
 use stoker_plan::Overrides;
 
 use crate::{assert_refused, lines, plan_files, yaml};

@@ -1,6 +1,7 @@
 //! W&B sweep files.
 
-use stoker_model::{Plan, Problem, Setting};
+use stoker_command::{Render, Setting};
+use stoker_model::{Plan, Problem};
 use stoker_plan::Overrides;
 
 use crate::{assert_refused, described, lines, plan_files, yaml};

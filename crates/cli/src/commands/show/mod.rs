@@ -1,14 +1,14 @@
 mod page;
 mod record;
 
-use self::page::page;
-use self::record::{Full, tell};
-
 use std::process::ExitCode;
 
+use stoker_command::{Invocation, Render};
 use stoker_metrics::RunMetrics;
-use stoker_model::{Invocation, RunEvent};
+use stoker_model::RunEvent;
 
+use self::page::page;
+use self::record::{Full, tell};
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
 use crate::record::Recorder;
@@ -35,7 +35,7 @@ impl Args {
         let store = open_store()?;
         let mut stored = self.select.one(&store)?;
         self.select.query(&store)?.measure(&store, std::slice::from_mut(&mut stored))?;
-        let RunMetrics { summary, series, .. } = stoker_engine::series(store.layout(), &stored);
+        let RunMetrics { summary, series, .. } = stoker_query::series(store.layout(), &stored);
         stored.status.update(RunEvent::MetricsRead { number: stored.status.latest(), summary });
         let recorder = Recorder::new(&store)?;
         let Invocation { argv, env, .. } =

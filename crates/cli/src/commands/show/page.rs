@@ -5,9 +5,8 @@ use std::time::Duration;
 use stoker_model::{Mib, Params, StoredRun, count};
 use stoker_store::Layout;
 
-use crate::ui;
-
 use super::record::{Full, GpuRecord, PythonRecord, SnapshotRecord};
+use crate::ui;
 
 #[derive(Default)]
 struct Page(String);
@@ -40,7 +39,7 @@ pub fn page(
     page.heading(&format!("run {} of {}", run.id, run.experiment));
     page.lines("state", [status.state()]);
     page.lines("reason", reason);
-    page.lines("hint", stoker_engine::rejection(layout, stored).map(|problem| problem.hint));
+    page.lines("hint", stoker_query::rejection(layout, stored).map(|problem| problem.hint));
     page.lines("note", full.notes.iter().flat_map(|note| note.lines()));
     page.lines("command", [ui::command_line(&full.argv)]);
     page.lines("in", [full.cwd.display()]);

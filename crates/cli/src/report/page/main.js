@@ -43,7 +43,7 @@ function parametersPart(table) {
 }
 
 function experimentSection(experiment) {
-  const { name, header, scales, maximise, fixed, notes, code_notes, studies, commands, commits } = experiment;
+  const { name, header, scales, maximise, fixed, notes, caveats, studies, commands, commits } = experiment;
   const table = new ResultsTable(experiment, () => parts.forEach(([, refresh]) => refresh()));
   const parts = [curvesPart(table), parametersPart(table)];
   const goal = maximise === null ? [] : [`Goal: ${maximise ? "max" : "min"} ${header[scales.length]}.`];
@@ -51,7 +51,7 @@ function experimentSection(experiment) {
     quiet([...goal, ...(fixed.length ? [`Fixed: ${fixed.join(", ")}.`] : [])].join(" ")),
     notes.map(quiet),
     table.element,
-    code_notes.map(quiet),
+    caveats.map(quiet),
     studiesPart(studies),
     parts.flatMap(([elements]) => elements),
     element("h3", {}, "Command and code"),

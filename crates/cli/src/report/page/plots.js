@@ -54,7 +54,8 @@ class Score {
   }
 
   over(rows) {
-    const values = rows.map((row) => this.of(row));
+    const counted = this.maximise === null ? rows : rows.filter((row) => row.is_ranked);
+    const values = counted.map((row) => this.of(row));
     if (!values.length) return null;
     if (this.maximise === null) return values.reduce((sum, value) => sum + value) / values.length;
     return values.reduce((best, value) => (value > best === this.maximise ? value : best));

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
-use stoker_engine::Overview;
+use stoker_query::Overview;
 
 use super::parts::{section, sparkline};
 use crate::top::board::Board;
@@ -34,7 +34,10 @@ fn lines(own: &Overview) -> Vec<Line<'static>> {
     }
     first.push(overview::cost(own).into());
     let importance = overview::importance(own).map(|text| cleaned(format!("  {text}")).dim());
-    let edge = overview::edges(own).next().map(|text| cleaned(format!("  {text}")).yellow());
+    let edge = own
+        .edges()
+        .next()
+        .map(|edge| cleaned(format!("  {}", edge.message(&own.experiment))).yellow());
     [Line::from(first)]
         .into_iter()
         .chain(importance.into_iter().chain(edge).map(Line::from))

@@ -1,7 +1,7 @@
 //! All experiments in one table, unrounded.
 
 use stoker_model::{Number, Value};
-use stoker_store::Results;
+use stoker_results::Results;
 
 use crate::ui::text::clean;
 
@@ -17,10 +17,15 @@ pub fn render(all: &[Results]) -> String {
             .flat_map(|name| parts.iter().map(move |part| inert(&format!("{name}_{part}")))),
     );
     later.extend(["runs", "failed", "mixed_code"].map(String::from));
-    let has_versions = all.iter().any(|results| !results.code_notes.is_empty());
+    let has_versions =
+        all.iter().any(|results| results.rows.iter().any(|row| !row.code.is_empty()));
     later.extend(has_versions.then(|| "code".to_owned()));
-    let has_stopped = all.iter().flat_map(|results| &results.rows).any(|row| row.stopped > 0);
+    let has_stopped =
+        all.iter().flat_map(|results| &results.rows).any(|row| row.stopped + row.diverged > 0);
     later.extend(has_stopped.then(|| "stopped".to_owned()));
+    let has_unranked =
+        all.iter().flat_map(|results| &results.rows).any(|row| row.no_rank.is_some());
+    later.extend(has_unranked.then(|| "rank".to_owned()));
     let mut header = vec!["experiment".to_owned()];
     for key in &keys {
         // A reader that goes by name would silently get only one of two.
@@ -59,12 +64,15 @@ pub fn render(all: &[Results]) -> String {
             }
         }
         record.extend([
-            row.runs.to_string(),
+            row.members.len().to_string(),
             row.failed.to_string(),
             row.mixes_versions.to_string(),
         ]);
         record.extend(has_versions.then(|| row.code.join(" + ")));
-        record.extend(has_stopped.then(|| row.stopped.to_string()));
+        record.extend(has_stopped.then(|| (row.stopped + row.diverged).to_string()));
+        record.extend(
+            has_unranked.then(|| row.rank.map(|rank| rank.to_string()).unwrap_or_default()),
+        );
         records.push(record);
     }
     let mut writer = csv::Writer::from_writer(Vec::new());

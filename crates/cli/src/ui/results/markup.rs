@@ -1,6 +1,7 @@
 //! Markdown and LaTeX, in which users' text must stay text.
 
-use super::figures::Figure;
+use stoker_results::Figure;
+
 use super::sheet::{Cell, Sheet};
 use crate::ui::text::clean;
 

@@ -1,18 +1,18 @@
 //! Results for a terminal, a spreadsheet, a README or a paper.
 
 mod csv;
-mod figures;
+
 mod markup;
 mod sheet;
 mod terminal;
 
 use serde_json::json;
 use stoker_metrics::{offered_names, output};
-use stoker_model::{Problem, State, StoredRun, Value, count, listed};
-use stoker_store::{Layout, Results, Row};
+use stoker_model::{Problem, State, StoredRun, Value, listed};
+use stoker_results::{Results, Row};
+use stoker_store::Layout;
 
-pub use self::figures::{Figure, Scale};
-pub use self::sheet::{Look, selection_note, sheet};
+pub use self::sheet::{Look, sheet};
 use super::text::{note, tell, warning};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -36,30 +36,43 @@ pub fn render(all: &[Results], format: Format, look: Look) -> String {
 /// The public JSON of a row.
 pub fn record(results: &Results, row: &Row) -> serde_json::Value {
     let metrics =
-        row.metrics.iter().map(|(name, measure)| (name.clone(), json!(measure.statistic)));
+        row.metrics.iter().map(|(name, measure)| (name.to_string(), json!(measure.statistic)));
+    let caveats = results.caveats.iter().map(|caveat| {
+json!({"kind": <&str>::from(caveat), "message": caveat.message(&results.experiment), "hint": caveat.hint()})
+});
     json!({
         "experiment": results.experiment,
         "params": Value::object(&row.params),
         "fixed": Value::object(&results.fixed),
-        "runs": row.runs,
+        "rank": row.rank,
+        "no_rank": row.no_rank,
+        "runs": row.members.len(),
         "failed": row.failed,
-        "stopped": row.stopped,
+        "stopped": row.stopped + row.diverged,
         "mixed_code": row.mixes_versions,
         "code": row.code,
         "metrics": serde_json::Map::from_iter(metrics),
+        "caveats": Vec::from_iter(caveats),
     })
 }
 
-/// Tells of the numbers that could not be read, or may mislead.
-pub fn warn(all: &[Results]) {
-    const SHOWN: usize = 5;
-    for results in all {
-        for (note, runs) in results.notes.iter().take(SHOWN) {
-            let message = format!("in {} of `{}`, {note}", count(*runs, "run"), results.experiment);
-            let hint = "check the sweep's metrics, and that each run has files of its own; finished runs are read anew, not repeated";
-            tell(&warning(&Problem::new(message, hint)));
-        }
-        results.warnings.iter().for_each(|problem| tell(&warning(problem)));
+/// Repeats the warnings on standard error, where a table goes into a file or is not shown.
+pub fn warn<'a>(all: impl IntoIterator<Item = &'a Results>) {
+    for Results { experiment, caveats, .. } in all {
+        let problems = caveats
+            .iter()
+            .filter_map(|own| Some(Problem::new(own.message(experiment), own.hint()?)));
+        problems.for_each(|problem| tell(&warning(&problem)));
+    }
+}
+
+/// Tells the other caveats, for a format that has no place for them.
+pub fn explain(all: &[Results]) {
+    for Results { experiment, caveats, .. } in all {
+        caveats
+            .iter()
+            .filter(|own| own.hint().is_none())
+            .for_each(|own| tell(&note(&own.message(experiment))));
     }
 }
 

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use stoker_model::listed;
-use stoker_store::{Results, Row};
-
-use super::figures::{Figure, Scale};
+use stoker_results::{Figure, NoRank, Results, Row, Scale};
 
 /// One experiment's table, before it is escaped for its medium.
 pub struct Sheet {
@@ -70,14 +67,17 @@ impl Sheet {
         }
         let goal = results.goal.as_ref().map(|goal| format!(" ({goal})")).unwrap_or_default();
         let comparison = (look.compared > 0).then(|| comparison_note(results));
-        let notes =
-            results.code_notes.iter().cloned().chain(selection_note(results)).chain(comparison);
-        Self {
-            title: format!("{}{goal}", results.experiment),
-            header,
-            rows,
-            notes: notes.collect(),
+        let mut notes = Vec::from_iter(comparison);
+        for caveat in &results.caveats {
+            let message = caveat.message(&results.experiment);
+            match caveat.hint() {
+                Some(hint) => {
+                    notes.extend([format!("warning: {message}"), format!("hint: {hint}")])
+                }
+                None => notes.push(message),
+            }
         }
+        Self { title: format!("{}{goal}", results.experiment), header, rows, notes }
     }
 }
 
@@ -94,16 +94,19 @@ pub fn metric_columns(results: &Results, index: usize, look: Look) -> Vec<Column
     let scale =
         Scale::of(results.rows.iter().filter_map(statistic).map(|own| own.mean.0), look.digits);
     // Only the goal says which way is better. All that look the same as the best are marked.
-    let is_goal = results.goal.as_ref().is_some_and(|goal| goal.metric == *name);
+    let is_goal = results.goal_column.as_ref() == Some(name);
     let best = results.ranked_rows().next().filter(|_| is_goal && results.rows.len() > 1);
     let best = best.and_then(statistic).map(|best| scale.spell(best.mean.0));
-    let figures = Column::new(name, results, |row| {
-        let figure = Figure::of(&statistic(row)?, scale, row.succeeded);
-        Some(Cell::Figure(Figure { is_best: best.as_ref() == Some(&figure.mean), ..figure }))
+    let figures = Column::new(name.to_string(), results, |row| {
+        let figure = Figure::of(&statistic(row)?, scale, row.finished);
+        Some(Cell::Figure(Figure {
+            is_best: row.rank.is_some() && best.as_ref() == Some(&figure.mean),
+            ..figure
+        }))
     });
     let differences = (index < look.compared).then(|| {
         Column::new(format!("{name} diff"), results, |row| match row.differences.get(name) {
-            Some(own) => Some(Cell::Figure(Figure::of_difference(own, scale, row.succeeded))),
+            Some(own) => Some(Cell::Figure(Figure::of_difference(own, scale, row.finished))),
             None => row.is_baseline.then(|| Cell::Text("baseline".to_owned())),
         })
     });
@@ -111,25 +114,14 @@ pub fn metric_columns(results: &Results, index: usize, look: Look) -> Vec<Column
 }
 
 pub fn count_columns(results: &Results) -> Vec<Column> {
-    let n = |row: &Row| match row.succeeded == row.runs {
-        true => row.runs.to_string(),
-        false => format!("{} of {}", row.succeeded, row.runs),
+    let n = |row: &Row| match row.finished == row.members.len() {
+        true => row.members.len().to_string(),
+        false => format!("{} of {}", row.finished, row.members.len()),
     };
     let has_remarks = results.rows.iter().any(|row| !remarks(row).is_empty());
     let notes =
         has_remarks.then(|| Column::new("note", results, |row| Some(Cell::Text(remarks(row)))));
     [Column::new("n", results, |row| Some(Cell::Text(n(row))))].into_iter().chain(notes).collect()
-}
-
-pub fn selection_note(results: &Results) -> Option<String> {
-    let mut note = format!("values are from each run's step of {}", results.select.as_ref()?);
-    if results.metrics.iter().any(|name| name.ends_with(" (last)")) {
-        note += "; (last) marks one from the run's end";
-    }
-    if !results.left_out.is_empty() {
-        note += &format!("; no value known at that step: {}", listed(&results.left_out));
-    }
-    Some(note)
 }
 
 fn comparison_note(results: &Results) -> String {
@@ -146,7 +138,7 @@ fn comparison_note(results: &Results) -> String {
         }
         (false, false) => "with no interval, which takes two seeds that give different differences",
     };
-    let is_alone = |row: &Row| !row.is_baseline && row.differences.is_empty() && row.succeeded > 0;
+    let is_alone = |row: &Row| !row.is_baseline && row.differences.is_empty() && row.finished > 0;
     let alone = if results.rows.iter().any(is_alone) {
         "; `-` has no single baseline with its other parameters"
     } else {
@@ -158,7 +150,9 @@ fn comparison_note(results: &Results) -> String {
 fn remarks(row: &Row) -> String {
     let counts = [
         (row.failed, "failed"),
-        (row.stopped, if row.has_diverged { "diverged" } else { "stopped early" }),
+        (row.lost_parents, "lost with a parent"),
+        (row.diverged, "diverged"),
+        (row.stopped, "stopped early"),
         (row.not_done(), "not done"),
     ];
     let counts = counts
@@ -167,5 +161,9 @@ fn remarks(row: &Row) -> String {
         .map(|(count, what)| format!("{count} {what}"));
     let mixed = if row.mixes_versions { "mixed " } else { "" };
     let code = (!row.code.is_empty()).then(|| format!("{mixed}code {}", row.code.join(" + ")));
-    counts.chain(code).collect::<Vec<_>>().join(", ")
+    let no_rank = row.no_rank.map(|why| match why {
+        NoRank::LostSeeds => "no rank".to_owned(),
+        NoRank::Superseded => "no rank: run since with seeds".to_owned(),
+    });
+    counts.chain(no_rank).chain(code).collect::<Vec<_>>().join(", ")
 }

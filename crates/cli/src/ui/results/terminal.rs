@@ -2,7 +2,7 @@
 
 use console::{Style, Term, measure_text_width, style};
 use stoker_model::{count, listed};
-use stoker_store::Results;
+use stoker_results::Results;
 
 use super::sheet::{Cell, Column, Look, Sheet, count_columns, key_columns, metric_columns};
 use crate::ui::table::Table;

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use super::{RUN, SWEEP, audit::audit, check_ending, random, size};
+use super::audit::audit;
+use super::{RUN, SWEEP, check_ending, random, size};
 use crate::support::{Background, Cluster, repository, signal, tell, wait_until};
 
 /// Each node's GPUs have room for two runs, and locks of their own.

@@ -1,6 +1,8 @@
 //! A search whose runs are Slurm's jobs.
 
-use crate::support::{CURVE, Cluster};
+use rustix::process::Signal;
+
+use crate::support::{CURVE, Cluster, GATED};
 
 #[test]
 fn a_search_hands_over_a_few_runs_at_a_time_and_stops_losing_jobs() {
@@ -11,4 +13,22 @@ fn a_search_hands_over_a_few_runs_at_a_time_and_stops_losing_jobs() {
     cluster.run(sweep, "--on slurm -j 1 --detach --search x=choice:1,2,8,9").exits(0);
     cluster.stoker("wait").exits(0).says("4 runs: 2 succeeded, 2 stopped");
     cluster.stoker("logs --where x=9").exits(0).says("saved");
+}
+
+#[test]
+fn the_launcher_follows_its_runs_and_obeys_ctrl_c_while_sbatch_hangs() {
+    let Some(mut cluster) = Cluster::start("") else { return };
+    let sbatch = "#!/bin/sh\ncd $HOME/work; mkdir first || { echo $$ > hung; read never < gate; }\ncd -  > /dev/null; exec /usr/bin/sbatch \"$@\"";
+    cluster.write("bin/sbatch", sbatch);
+    cluster.shell("chmod +x bin/sbatch; mkfifo gate");
+    let path = format!("{}/bin:{}", cluster.work.display(), std::env::var("PATH").unwrap());
+    cluster.set("PATH", path);
+    let sweep = format!("{GATED}gpus: 0\ngoal: min loss\ncount: 2\nsearch: {{i: {{int: [1, 9]}}}}");
+    let launcher = cluster.launch(&sweep, "--on slurm");
+    cluster.pid_in("hung");
+    cluster.write("go", "");
+    launcher.wait_to_say("succeeded");
+    launcher.signal(Signal::INT);
+    launcher.wait().exits(130);
+    assert_eq!(cluster.column("state"), "succeeded queued");
 }

@@ -128,7 +128,7 @@ impl Sandbox {
     /// `stoker`, with arguments as a shell would split them.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.program(&self.program);
-        command.args(stoker_model::shell::rough_words(line));
+        command.args(stoker_model::rough_words(line));
         command
     }
 

@@ -32,7 +32,7 @@ impl Terminal {
         command
             .arg("--ctty")
             .arg(&sandbox.program)
-            .args(stoker_model::shell::rough_words(line))
+            .args(stoker_model::rough_words(line))
             .env("TERM", "xterm");
         let child = command.stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
         rustix::io::ioctl_fionbio(&master, true).unwrap();

@@ -37,11 +37,7 @@ pub fn is_batch(block: &Experiment) -> bool {
 }
 
 /// An experiment for each name that the checkpoints were trained under.
-pub fn translate(
-    mut block: Experiment,
-    here: &Path,
-    warnings: &mut Vec<Problem>,
-) -> Result<Vec<Experiment>, Problem> {
+pub fn translate(mut block: Experiment, here: &Path) -> Result<Vec<Experiment>, Problem> {
     let mut by_name: IndexMap<String, Vec<Checkpoint>> = IndexMap::new();
     for checkpoint in find(&block.params, here)? {
         by_name.entry(name(&checkpoint, here)).or_default().push(checkpoint);
@@ -55,8 +51,15 @@ pub fn translate(
         let mut hidden = IndexSet::new();
         let mut incidental: IndexSet<Key> =
             ["label", "model_path", "tokenizer_path", "log_path"].map(Key::from).into();
+        let start = |checkpoint: &Checkpoint| checkpoint.inherited.get("model_path").cloned();
+        let starts_differ = checkpoints.iter().any(|own| start(own) != start(&checkpoints[0]));
         for checkpoint in &checkpoints {
             let mut case = derived(checkpoint, &block.params)?;
+            // Checkpoints that were trained from different models are no seeds of one point.
+            if let Some(start) = start(checkpoint).filter(|_| starts_differ) {
+                hidden.insert("trained_from".into());
+                case.insert("trained_from".into(), start);
+            }
             for (key, value) in &checkpoint.inherited {
                 let is_taken = key.as_ref() == "label"
                     || block.params.contains_key(key)
@@ -78,13 +81,14 @@ pub fn translate(
                     .push(case.clone().into_iter().chain(point.clone()).chain(label).collect());
             }
         }
-        let start = |checkpoint: &Checkpoint| checkpoint.inherited.get("model_path").cloned();
-        if checkpoints.iter().any(|checkpoint| start(checkpoint) != start(&checkpoints[0])) {
-            warnings.push(block.locate(Problem::new(
-                format!("the checkpoints of {} were trained from different models, which results would average", experiment.name),
-                "train them under different labels, or see each with `stoker results --by model_path`",
-            )));
-        }
+        let settings = |checkpoint: &Checkpoint| {
+            let mut settings = checkpoint.inherited.clone();
+            settings.retain(|key, _| !incidental.contains(key));
+            Value::canonical_map(&settings)
+        };
+        let are_distinct =
+            IndexSet::<_>::from_iter(checkpoints.iter().map(settings)).len() == checkpoints.len();
+        experiment.recipe.training = are_distinct.then(|| "model_path".into());
         experiment.recipe.hidden = hidden.into_iter().collect();
         experiment.recipe.incidental = incidental.into_iter().collect();
         experiments.push(experiment);

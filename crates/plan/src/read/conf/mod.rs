@@ -61,7 +61,7 @@ pub fn read(
             )
         }));
         let translated = match batch::is_batch(&experiment) {
-            true => batch::translate(experiment.clone(), here, warnings)
+            true => batch::translate(experiment.clone(), here)
                 .map_err(|problem| experiment.locate(problem))?,
             false => vec![experiment],
         };

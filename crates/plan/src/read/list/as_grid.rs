@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
-use stoker_model::{Value, placeholder, shell};
+use stoker_command::shell;
+use stoker_model::{Value, placeholder};
 
 use super::lines::Line;
 

@@ -1,7 +1,7 @@
 //! Warnings of lines that will run, but not as they would in a script.
 
+use stoker_command::shell::{self, Quoting, Scanner};
 use stoker_model::Problem;
-use stoker_model::shell::{self, Quoting, Scanner};
 
 use super::lines::{Line, without_assignments};
 use crate::clashes;

@@ -1,7 +1,7 @@
 //! The lines of a list, and the simple commands in each.
 
+use stoker_command::shell::{self, Scanner};
 use stoker_model::Problem;
-use stoker_model::shell::{self, Scanner};
 
 use crate::source::{Position, Source};
 
@@ -71,5 +71,9 @@ fn steps(command: &str) -> Vec<Vec<String>> {
         }
     }
     steps.push(step);
-    steps.iter().map(|step| shell::rough_words(step)).filter(|words| !words.is_empty()).collect()
+    steps
+        .iter()
+        .map(|step| stoker_model::rough_words(step))
+        .filter(|words| !words.is_empty())
+        .collect()
 }

@@ -1,8 +1,8 @@
 //! Telling a script from a list. Each line of a list gets a shell of its own, so one that only makes
 //! sense beside others is refused, with the shortest way from that script to a sweep.
 
+use stoker_command::shell::{self, Quoting, Scanner};
 use stoker_model::Problem;
-use stoker_model::shell::{self, Quoting, Scanner};
 
 use super::lines::{Line, without_assignments};
 use crate::clashes::MASKS;

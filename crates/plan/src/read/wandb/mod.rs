@@ -5,7 +5,7 @@ mod scalars;
 
 use std::sync::Arc;
 
-use stoker_model::wandb::{ARGS, is_args_macro};
+use stoker_command::wandb::{ARGS, is_args_macro};
 use stoker_model::{Command, Goal, Metric, Problem, Reduce, Style, Value, Wandb};
 use stoker_search::{Parameter, StopRule};
 

@@ -97,7 +97,7 @@ pub fn booking(start: &Start, states: &[GpuState]) -> Entry<Booking> {
     });
     let holder = Process { pid: start.run as u32, start: 0 };
     let content = Booking {
-        queue: None,
+        queue: 0,
         holder,
         claims: claims.collect(),
         alone: start.alone,

@@ -1,0 +1,220 @@
+//! Filling in a run's placeholders, and appending its parameters to its command.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use stoker_model::{Command, Params, Problem, Run, Style, Value, placeholder};
+
+use crate::scope::{self, Scope};
+use crate::setting::Setting;
+use crate::{rank_launcher, script, shell, style, wandb};
+
+/// One rank's process, with every placeholder filled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Invocation {
+    pub argv: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub params: Params,
+    /// Globs, in which filled values match only themselves.
+    pub expect: Vec<String>,
+    /// For a run of a W&B sweep, the content of the file that `wandb.config` reads.
+    pub wandb_config: Option<String>,
+}
+
+/// What a run becomes once its placeholders are filled.
+pub trait Render {
+    fn render(&self, setting: &Setting) -> Result<Invocation, Problem>;
+
+    fn filled_params(&self, setting: &Setting) -> Result<Params, Problem>;
+
+    /// The value that a selector sees: of the seed, of a key of [`Run::all_params`], or of `parent.KEY`.
+    fn parameter(&self, key: &str, setting: &Setting) -> Option<Value>;
+
+    /// Whether the run needs a port even without ranks or GPUs.
+    fn wants_port(&self) -> bool;
+
+    /// Renders every way that an attempt might, so that no attempt can fail on a placeholder.
+    fn check(&self, setting: &Setting) -> Result<(), Problem>;
+
+    /// Whether the run must render if `other` does, being the same but for short and harmless
+    /// values. That spares most runs of a large grid their check.
+    fn renders_like(&self, other: &Self) -> bool;
+
+    /// The first word that follows the command, if any does.
+    fn first_appended(&self, setting: &Setting) -> Option<String>;
+
+    /// Fills a glob, in which the values then match only themselves.
+    fn fill_glob(&self, template: &str, setting: &Setting) -> Result<String, Problem>;
+
+    fn fill(&self, template: &str, setting: &Setting) -> Result<String, Problem>;
+}
+
+impl Render for Run {
+    fn render(&self, setting: &Setting) -> Result<Invocation, Problem> {
+        let recipe = &self.recipe;
+        let mut scope = Scope::new(self, setting);
+        let params = scope.params()?;
+        let appended = appended(self, &params, &mut scope)?;
+        let params = match &recipe.wandb {
+            Some(sweep) => wandb::nest(sweep, params),
+            None => params,
+        };
+        let mut argv = match &recipe.command {
+            Command::Shell(script) => {
+                vec!["sh".into(), "-c".into(), script::fill(script, &appended, &mut scope)?]
+            }
+            Command::Words(words) => {
+                let mut argv = Vec::with_capacity(words.len() + appended.len());
+                for word in words {
+                    match word {
+                        // A placeholder alone after `sh -c` is meant to be the script.
+                        Value::Template(script)
+                            if shell::wants_script(&argv)
+                                && placeholder::alone(script).is_none() =>
+                        {
+                            argv.push(script::fill(script, &[], &mut scope)?);
+                        }
+                        Value::Text(word) if recipe.wandb.is_some() => {
+                            argv.extend(wandb::expand(word, &params, setting)?)
+                        }
+                        _ => argv.extend(style::words(&scope.resolve(word)?)),
+                    }
+                }
+                argv.extend(appended);
+                argv
+            }
+        };
+        match setting.port {
+            Some(port) => rank_launcher::pass_port(&mut argv, &port),
+            None => rank_launcher::pass_port(&mut argv, &"{port}"),
+        }
+        let mut env = Vec::new();
+        for (name, value) in &recipe.env {
+            env.push((name.to_string(), scope.resolve(value)?.to_string()));
+        }
+        if argv.iter().chain(env.iter().map(|(_, value)| value)).any(|word| word.contains('\0')) {
+            return Err(Problem::new(
+                "a value holds a NUL character",
+                "no process can be given one",
+            ));
+        }
+        let expect = recipe.expect.iter().map(|glob| scope.fill(glob, glob::Pattern::escape));
+        let wandb_config = recipe.wandb.as_ref().map(|_| wandb::config_file(&params));
+        Ok(Invocation {
+            argv,
+            env,
+            params,
+            wandb_config,
+            expect: expect.collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn filled_params(&self, setting: &Setting) -> Result<Params, Problem> {
+        Scope::new(self, setting).params()
+    }
+
+    fn wants_port(&self) -> bool {
+        let preview = || self.render(&Setting::preview("", 1));
+        names_port(self) || preview().is_ok_and(|own| rank_launcher::is_in(&own.argv))
+    }
+
+    fn check(&self, setting: &Setting) -> Result<(), Problem> {
+        if !self.recipe.resume.is_empty() {
+            self.render(&Setting { resuming: true, ..*setting })?;
+        }
+        if self.render(setting)?.argv.first().is_none_or(String::is_empty) {
+            return Err(Problem::new("the command is empty", "name a program"));
+        }
+        Ok(())
+    }
+
+    fn renders_like(&self, other: &Self) -> bool {
+        let is_harmless = |value: &Value| match value {
+            Value::Number(text) | Value::Text(text) => {
+                (1..64).contains(&text.len()) && !text.contains('\0')
+            }
+            _ => matches!(value, Value::Bool(_)),
+        };
+        let is_like = |((key, own), (their_key, theirs))| {
+            key == their_key && (own == theirs || is_harmless(own) && is_harmless(theirs))
+        };
+        Arc::ptr_eq(&self.recipe, &other.recipe)
+            && self.parent.as_ref().map(Arc::as_ptr) == other.parent.as_ref().map(Arc::as_ptr)
+            && (self.seed.is_some(), self.params.len())
+                == (other.seed.is_some(), other.params.len())
+            && self.params.iter().zip(&other.params).all(is_like)
+    }
+
+    fn first_appended(&self, setting: &Setting) -> Option<String> {
+        let mut scope = Scope::new(self, setting);
+        let params = scope.params().ok()?;
+        appended(self, &params, &mut scope).ok()?.into_iter().next()
+    }
+
+    fn fill_glob(&self, template: &str, setting: &Setting) -> Result<String, Problem> {
+        Scope::new(self, setting).fill(template, glob::Pattern::escape)
+    }
+
+    fn fill(&self, template: &str, setting: &Setting) -> Result<String, Problem> {
+        Scope::new(self, setting).fill(template, str::to_owned)
+    }
+
+    fn parameter(&self, key: &str, setting: &Setting) -> Option<Value> {
+        match self.all_params().get(key) {
+            Some(Value::Template(_)) if self.params.contains_key(key) => {
+                self.filled_params(setting).ok()?.swap_remove(key)
+            }
+            Some(value) => Some(value.clone()),
+            None if key == "seed" => self.seed.map(Value::integer),
+            // Also where the parent's value is the run's own.
+            None => self.parent.as_ref()?.as_run().parameter(key.strip_prefix("parent.")?, setting),
+        }
+    }
+}
+
+/// The parameter that a word of the command passes whole: `{key}` or `--flag={key}`.
+fn placed_key(word: &str) -> Option<&str> {
+    let flagged = word.split_once('=').filter(|(flag, _)| flag.starts_with('-'));
+    placeholder::alone(flagged.map_or(word, |(_, value)| value))
+}
+
+fn names_port(run: &Run) -> bool {
+    let recipe = &run.recipe;
+    let names_it = |template: &str| placeholder::names(template).any(|name| name == "port");
+    let mut values = run.params.values().chain(recipe.env.values()).chain(recipe.resume.values());
+    values.any(|value| value.any_template(&names_it))
+        || match &recipe.command {
+            Command::Words(words) => words.iter().any(|word| word.any_template(&names_it)),
+            Command::Shell(script) => names_it(script),
+        }
+}
+
+/// The words that follow the command.
+fn appended(run: &Run, params: &Params, scope: &mut Scope) -> Result<Vec<String>, Problem> {
+    let recipe = &run.recipe;
+    let command: Vec<Cow<str>> = match &recipe.command {
+        Command::Words(words) => words.iter().map(Value::text).collect(),
+        script => script.words().into_iter().map(Cow::from).collect(),
+    };
+    let placed: Vec<&str> = command.iter().filter_map(|word| placed_key(word)).collect();
+    let mut words = Vec::new();
+    for (key, value) in params {
+        if recipe.hidden.contains(key) || placed.contains(&scope::bare(key)) {
+            continue;
+        }
+        // A Hydra config may or may not have the key already; `++` serves both.
+        let is_seed = recipe.seed_as.as_ref() == Some(key) && scope::bare(key) == &**key;
+        let key: Cow<str> = if is_seed && recipe.style == Style::Hydra {
+            format!("++{key}").into()
+        } else {
+            (**key).into()
+        };
+        style::append(recipe.style, &key, value, &mut words);
+    }
+    let mut given = command.iter().map(AsRef::as_ref).chain(words.iter().map(String::as_str));
+    if recipe.style == Style::Hydra && !given.any(|word: &str| word.contains("hydra.run.dir=")) {
+        let folder = scope.resolve(&Value::quoted("{run_dir}"))?;
+        style::append(Style::Hydra, "hydra.run.dir", &folder, &mut words);
+    }
+    Ok(words)
+}

@@ -1,0 +1,135 @@
+//! Adding runs to a launch that is under way.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use indexmap::IndexSet;
+use stoker_backend::Result;
+use stoker_launcher::{Event, Reply, Report, Update};
+use stoker_model::{Hold, LaunchKey, Plan, Run, RunEvent, RunKey, Unmade};
+use stoker_store::Transaction;
+
+use super::{EventLoop, batch};
+use crate::making::{Answer, Turn};
+
+impl EventLoop<'_> {
+    /// Acts on the turns that the makers have done, and starts those that are due.
+    pub(super) fn follow_makers(&mut self) -> Result<()> {
+        for done in self.making_thread.finished() {
+            let (launch, began) = (done.launch, Instant::now());
+            let Turn { losing, answers, .. } = self.schedule(launch).finish(done)?;
+            self.events.extend(losing.into_iter().map(Event::Losing));
+            for (asked, answer) in answers {
+                self.add_answer(launch, asked, answer)?;
+                self.schedule(launch).rest_after_adding(began.elapsed());
+            }
+        }
+        for turn in
+            self.makers.iter_mut().filter_map(|(&launch, schedule)| schedule.take_due(launch))
+        {
+            self.making_thread.start(turn);
+        }
+        Ok(())
+    }
+
+    /// All in one commit, so that a killed launcher leaves either the unmade runs or the made ones,
+    /// and two launchers never both add a search's last point.
+    fn add_answer(&mut self, launch: LaunchKey, asked: Unmade, answer: Answer) -> Result<()> {
+        let Answer { mut plans, mut reply, warnings, search } = answer;
+        warnings.into_iter().for_each(|warning| (self.report)(Report::Warning(warning)));
+        let mut unmade = Vec::new();
+        let keys = self.store.write(|store| -> Result<_> {
+            if let Some(search) = &search
+                && !store.runs_of(&asked.experiment, search.newest)?.is_empty()
+            {
+                (reply, plans) = (Reply::AskAgain, vec![(asked.clone(), Plan::default())]);
+            }
+            let mut all = Plan::default();
+            for (source, plan) in plans {
+                // `cancel` may have closed it meanwhile.
+                if store.close_unmade(launch, &source)? {
+                    all.runs.extend(plan.runs);
+                    all.shared.extend(plan.shared);
+                    all.unmade.extend(plan.unmade);
+                } else if source.is_search() {
+                    reply = Reply::Done;
+                }
+            }
+            if asked.is_search() && reply != Reply::Done {
+                store.add_unmade(launch, &asked)?;
+            }
+            unmade.clone_from(&all.unmade);
+            add_to_request(
+                store,
+                launch,
+                search.as_ref().map_or(&[], |search| &search.adopted),
+                all,
+            )
+        })?;
+        self.admit_added(launch, keys, unmade)?;
+        if let Some(search) = search {
+            let is_done = reply == Reply::Done;
+            search
+                .note
+                .filter(|_| is_done)
+                .into_iter()
+                .for_each(|note| (self.report)(Report::Note(note)));
+            let left = search.points_left.saturating_sub(usize::from(reply == Reply::AskAgain));
+            self.handle_events()?;
+            (self.report)(Report::PointsLeft(asked.experiment, (!is_done).then_some(left)));
+        }
+        self.events.push_back(Event::Answered(launch, asked.position, reply));
+        Ok(())
+    }
+
+    fn admit_added(
+        &mut self,
+        launch: LaunchKey,
+        keys: Vec<RunKey>,
+        unmade: Vec<Unmade>,
+    ) -> Result<()> {
+        let runs = self.store.runs_with_keys(&keys)?;
+        let unended = runs.iter().filter(|own| !own.status.state().has_ended());
+        let updates =
+            match self.backend(launch).admit(&Vec::from_iter(unended.map(|own| &*own.run))) {
+                Ok(notes) => notes.into_iter().map(Update::Note).collect(),
+                Err(error) => vec![Update::Refused(error.into(), keys)],
+            };
+        self.events.push_back(Event::Added(launch, batch(self.store, runs, unmade)?));
+        self.events.extend(updates.into_iter().map(|update| Event::Backend(launch, update)));
+        Ok(())
+    }
+}
+
+/// Asks for stored runs as they stand, and for a plan's runs. Returns those that are new to the launch.
+fn add_to_request(
+    store: &Transaction,
+    launch: LaunchKey,
+    stored: &[RunKey],
+    mut plan: Plan,
+) -> Result<Vec<RunKey>> {
+    let mut request = IndexSet::<RunKey>::from_iter(store.request(launch)?);
+    let known = request.len();
+    request.extend(stored);
+    // To ask for a run a second time would queue it again, if it has failed since the first.
+    let mut asked_before = HashSet::new();
+    for run in &plan.runs {
+        asked_before
+            .extend(store.find(run.id)?.filter(|(key, _)| request.contains(key)).map(|_| run.id));
+    }
+    let old = plan.runs.extract_if(.., |run| asked_before.contains(&run.id));
+    plan.shared.extend(old.map(|run| (run.id, run.experiment)));
+    let presets = store.presets(launch)?;
+    let preset = |run: &Run| presets.get(&run.experiment).copied().unwrap_or_default();
+    for run in plan.runs.iter_mut().filter(|run| !preset(run).amendment.is_empty()) {
+        run.recipe = preset(run).amendment.applied_to(&run.recipe).into();
+    }
+    let keys = store.add(&plan, launch, false)?;
+    for (_, &key) in plan.runs.iter().zip(&keys).filter(|(run, _)| preset(run).is_paused) {
+        store.apply(key, RunEvent::Held(Hold::Paused))?;
+    }
+    request.extend(keys);
+    let request = Vec::from_iter(request);
+    store.set_request(launch, &request)?;
+    Ok(request[known..].to_vec())
+}

@@ -1,0 +1,93 @@
+//! What a metric is called, and what its name says of it.
+
+use std::fmt;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+/// The name of one of a run's numbers. It is shown and stored as `NAME` or `NAME (last)`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "CompactString", into = "String")]
+pub struct MetricName {
+    pub name: CompactString,
+    /// The value is from the run's end, where `select` has taken the others from the best step.
+    pub is_last: bool,
+}
+
+const LAST: &str = " (last)";
+
+impl MetricName {
+    pub fn plain(name: &str) -> Self {
+        Self { name: name.into(), is_last: false }
+    }
+
+    pub fn parse(text: &str) -> Self {
+        CompactString::from(text).into()
+    }
+
+    /// Of the `known` metrics, the one that a user means by `typed`.
+    pub fn meant<'a>(
+        typed: &str,
+        known: impl Iterator<Item = &'a Self> + Clone,
+    ) -> Option<&'a Self> {
+        let wanted = Self::parse(typed);
+        known.clone().find(|known| **known == wanted).or_else(|| {
+            let mut alike = known.filter(|known| is_same_name(&known.name, typed));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+}
+
+impl From<CompactString> for MetricName {
+    fn from(text: CompactString) -> Self {
+        match text.strip_suffix(LAST) {
+            Some(name) => Self { name: name.into(), is_last: true },
+            None => Self { name: text, is_last: false },
+        }
+    }
+}
+
+impl From<MetricName> for String {
+    fn from(name: MetricName) -> Self {
+        name.to_string()
+    }
+}
+
+impl fmt::Display for MetricName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, if self.is_last { LAST } else { "" })
+    }
+}
+
+/// What may stand between the words of a metric's name.
+pub const NAME_JOINERS: [char; 5] = [' ', '_', '/', '.', '-'];
+
+/// Whether two spellings, such as `val loss` and `Val/loss`, mean one metric.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(NAME_JOINERS, " ");
+    plain(one) == plain(other)
+}
+
+/// Whether a metric is of data that the model has not been trained on.
+pub fn is_held_out(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.split(NAME_JOINERS)
+        .any(|word| ["val", "valid", "validation", "dev", "eval", "test"].contains(&word))
+}
+
+/// Whether a metric tells of the training's course or pace, rather than of its result.
+pub fn is_counter(name: &str) -> bool {
+    const COUNTED: &str = "epoch epochs step steps iter iteration flos flops runtime time second \
+        seconds samples tokens lr learning grad hp mfu memory elapsed duration throughput timestamp \
+        speed num sec";
+    const QUALIFIERS: &str = "train trainer val validation eval test predict total global per rate norm metric input seen data";
+    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
+    let name = name.to_lowercase();
+    let words = name.split(NAME_JOINERS).filter(|word| !word.is_empty());
+    let mut words = words.filter(|word| !is_in(QUALIFIERS, word)).peekable();
+    // Lightning adds the optimiser's name: `lr-Adam`.
+    words
+        .peek()
+        .copied()
+        .is_some_and(|first| first == "lr" || words.all(|word| is_in(COUNTED, word)))
+}

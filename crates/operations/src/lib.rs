@@ -1,0 +1,13 @@
+//! What each command does to a store, in a file of the command's name. Any terminal may do these,
+//! whether a launcher lives or not.
+
+pub mod cancel;
+pub mod clean;
+pub mod pause;
+mod presets;
+pub mod rerun;
+pub mod resume;
+pub mod rm;
+pub mod run;
+pub mod set;
+pub mod wait;

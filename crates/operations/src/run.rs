@@ -1,0 +1,168 @@
+//! Asking for runs.
+
+use std::collections::{HashMap, HashSet};
+
+use stoker_backend::Result;
+use stoker_engine::Recovery;
+use stoker_model::{
+    Identity, LaunchKey, Liveness, Options, Plan, Problem, Recipe, Run, RunKey, StoredRun,
+};
+use stoker_plan::Sweep;
+use stoker_query::settle_shared_files;
+use stoker_store::{Launch, Store, Transaction};
+
+/// What becomes of the runs of a plan that have already succeeded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rerun {
+    No,
+    Yes,
+    /// They are expected to make the same checkpoints, so each evaluation stays as it is planned.
+    WithSameCode,
+}
+
+/// Stores a sweep, and queues for `launcher` what is missing of its plan. Catch up with the store first.
+pub fn submit(
+    store: &Store,
+    sweep: &Sweep,
+    plan: &Plan,
+    options: &Options,
+    again: Rerun,
+    launcher: &Identity,
+) -> Result<LaunchKey> {
+    let rerun = again != Rerun::No;
+    let check = |store: &Store| if rerun { refuse_if_in_use(store, plan) } else { Ok(()) };
+    check(store)?;
+    settle_shared_files(store, plan.runs.iter().filter(|_| rerun))?;
+    let open = |store: &Transaction| -> Result<_> {
+        // Again under the lock, since another launcher may be starting runs.
+        check(store)?;
+        // A job has begun one of them before it could be taken back, or a launcher has handed it over anew.
+        if rerun && !outdated(store, plan, rerun)?.is_empty() {
+            return Ok(None);
+        }
+        let launch = store.open_launch(launcher, options)?;
+        store.set_sweep(launch, sweep)?;
+        let mut keys = store.add(plan, launch, rerun)?;
+        if again != Rerun::WithSameCode {
+            let set_aside = store.set_aside_evaluations(&plan.unmade)?;
+            keys.retain(|key| !set_aside.contains(key));
+        }
+        store.set_request(launch, &keys)?;
+        relieve_dead_launches(store, launch, plan, &keys)?;
+        Ok(Some(launch))
+    };
+    loop {
+        let outdated = outdated(store, plan, rerun)?;
+        if !outdated.is_empty() {
+            Recovery::default().take_back(store, &outdated)?;
+        }
+        match store.write(open)? {
+            Some(launch) => return Ok(launch),
+            None => Recovery::default().catch_up(store)?,
+        }
+    }
+}
+
+/// What a new launch has asked for is no longer left for `resume` to do with older options.
+fn relieve_dead_launches(
+    store: &Transaction,
+    launch: LaunchKey,
+    plan: &Plan,
+    keys: &[RunKey],
+) -> Result<()> {
+    let options = store.launch(launch)?.options;
+    let taken: HashSet<&RunKey> = keys.iter().collect();
+    let planned =
+        HashSet::<_>::from_iter(plan.unmade.iter().map(|own| (own.parent, &own.experiment)));
+    let is_studied = |name| plan.studies.iter().any(|study| study.experiment == name);
+    for (earlier, mut runs) in
+        store.requests()?.into_iter().filter(|(own, _)| own.liveness() == Liveness::Dead)
+    {
+        for unmade in store.unmade_by(earlier.key)? {
+            if planned.contains(&(unmade.parent, &unmade.experiment))
+                || unmade.is_search() && is_studied(unmade.experiment.clone())
+            {
+                store.close_unmade(earlier.key, &unmade)?;
+            }
+        }
+        if earlier.options == options && runs.iter().any(|key| taken.contains(key)) {
+            store.hand_on_pools(earlier.key, launch)?;
+        }
+        runs.retain(|key| !taken.contains(key));
+        store.set_request(earlier.key, &runs)?;
+    }
+    Ok(())
+}
+
+/// The runs that were handed to jobs which would not do what `plan` now asks: their keys have been
+/// edited, or `rerun` replaces their folder or an ancestor's.
+fn outdated(store: &Store, plan: &Plan, rerun: bool) -> Result<Vec<RunKey>> {
+    let handed: Vec<RunKey> = store.submissions()?.into_iter().flat_map(|own| own.runs).collect();
+    if handed.is_empty() {
+        return Ok(handed);
+    }
+    let planned: HashMap<_, _> = plan.runs.iter().map(|run| (run.id, run)).collect();
+    // Metrics can be read again afterwards, and no job notifies: no reason to lose a place in the queue.
+    let is_edited = |old: &Run, new: &Run| {
+        *old.recipe
+            != Recipe {
+                metrics: old.recipe.metrics.clone(),
+                notify: old.recipe.notify.clone(),
+                ..Recipe::clone(&new.recipe)
+            }
+    };
+    let is_outdated = |StoredRun { run, status, .. }: &StoredRun| {
+        planned
+            .get(&run.id)
+            .is_some_and(|new| is_edited(run, new) || rerun && status.attempts() > 0)
+            || rerun && run.ancestors().any(|ancestor| planned.contains_key(&ancestor.id))
+    };
+    let outdated = store.runs_with_keys(&handed)?.into_iter().filter(is_outdated);
+    let outdated = outdated.filter(|stored| stored.status.task().is_some());
+    Ok(outdated.map(|stored| stored.key).collect())
+}
+
+/// A running run cannot be done again, and one whose ancestor is replaced under it would report on
+/// a model that is gone.
+pub fn refuse_if_in_use(store: &Store, plan: &Plan) -> Result<()> {
+    let planned: HashSet<_> = plan.runs.iter().map(|run| run.id).collect();
+    let running: Vec<RunKey> = store.open_attempts()?.iter().map(|attempt| attempt.run).collect();
+    let running = store.runs_with_keys(&running)?;
+    for StoredRun { run, .. } in &running {
+        if let Some(ancestor) = run.ancestors().find(|ancestor| planned.contains(&ancestor.id)) {
+            let id = run.id;
+            let name = &run.experiment;
+            let used = ancestor.id;
+            return Err(Problem::new(
+                format!("a rerun would replace run {used}, which run {id} of `{name}` is using"),
+                format!("let it end with `stoker wait`, or stop it with `stoker cancel {name}`"),
+            )
+            .into());
+        }
+    }
+    match running.iter().find(|stored| planned.contains(&stored.run.id)) {
+        Some(StoredRun { run, .. }) => Err(Problem::new(
+            format!(
+                "a rerun would replace run {} of `{}`, which is still running",
+                run.id, run.experiment
+            ),
+            format!("let it end with `stoker wait`, or stop it with `stoker cancel {}`", run.id),
+        )
+        .into()),
+        None => Ok(()),
+    }
+}
+
+/// The other live launches that have some of this one's queued runs, and start them by their own options.
+pub fn overlaps(store: &Store, own: LaunchKey) -> Result<Vec<Launch>> {
+    let mut others = store.requests()?;
+    others.retain(|(launch, _)| launch.key != own && launch.liveness() == Liveness::Alive);
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    let runs = store.runs_with_keys(&store.request(own)?)?;
+    let queued =
+        HashSet::<_>::from_iter(runs.iter().filter(|own| own.status.is_free()).map(|own| own.key));
+    others.retain(|(_, keys)| keys.iter().any(|key| queued.contains(key)));
+    Ok(others.into_iter().map(|(launch, _)| launch).collect())
+}

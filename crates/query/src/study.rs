@@ -1,0 +1,194 @@
+//! Keeping a study's history up to date with the store, and with its running runs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use stoker_backend::Result;
+use stoker_host::now_ms;
+use stoker_metrics::goal_curve;
+use stoker_model::{
+    Curve, EarlyStop, LaunchKey, Number, Outcome, Params, Placement, RunKey, State, StopCause,
+    StoredRun, Study,
+};
+use stoker_plan::{Design, Sweep};
+use stoker_results::{PointKey, Points};
+use stoker_search::{Fate, History, Trial};
+use stoker_store::{Store, StoreError};
+
+use crate::metrics::{live, refresh_metrics, series};
+
+pub struct StudyReader {
+    pub study: Study,
+    pub design: Design,
+    /// One for each of the design's groups.
+    pub histories: Vec<History>,
+    pub members: BTreeMap<RunKey, Member>,
+    /// The newest run of its name that has been read, and how far the store's changes have.
+    pub newest: RunKey,
+    mark: i64,
+    points: Points,
+    /// The newest run of a search for each point and seed that has `inputs`.
+    newest_with_inputs: HashMap<(usize, PointKey, Option<u64>), RunKey>,
+}
+
+pub struct Member {
+    pub stored: StoredRun,
+    pub group: usize,
+    pub point: Params,
+    /// The GPU time of its attempts that have ended.
+    ended_cost: Duration,
+    /// These two are as last told to the history.
+    pub cost: Duration,
+    pub latest_step: Option<f64>,
+}
+
+impl StudyReader {
+    pub fn new(store: &Store, sweep: &Sweep, study: Study) -> Result<Self> {
+        let design = sweep.design(&study)?;
+        let histories = design.groups.iter().map(|_| History::default()).collect();
+        Ok(Self {
+            study,
+            design,
+            histories,
+            members: BTreeMap::new(),
+            newest: 0,
+            mark: store.change_mark()?,
+            points: Points::default(),
+            newest_with_inputs: HashMap::new(),
+        })
+    }
+
+    /// `also` are runs that may have got its name since they were stored. Tells whether any run has changed.
+    pub fn refresh(
+        &mut self,
+        store: &Store,
+        also: impl IntoIterator<Item = RunKey>,
+    ) -> Result<bool> {
+        let changes = store.changes_since(&mut self.mark, self.members.keys().copied())?;
+        let mut keys = BTreeSet::from_iter(changes);
+        keys.retain(|key| self.members.contains_key(key));
+        keys.extend(also);
+        let mut news = store.runs_with_keys(&Vec::from_iter(keys.iter().copied()))?;
+        for key in keys.difference(&news.iter().map(|stored| stored.key).collect()) {
+            self.forget(*key);
+        }
+        let added = store.runs_of(&self.study.experiment, self.newest)?;
+        self.newest = added.last().map_or(self.newest, |last| last.key);
+        news.extend(added.into_iter().filter(|own| !keys.contains(&own.key)));
+
+        // This takes from a run the numbers that may be another's.
+        let (mut ended, open): (Vec<_>, Vec<_>) =
+            news.into_iter().partition(|own| own.status.state().has_ended());
+        refresh_metrics(store, &mut ended)?;
+        let mut news = [ended, open].concat();
+        news.sort_by_key(|stored| stored.key);
+        let has_changed = !keys.is_empty() || !news.is_empty();
+        news.into_iter().try_for_each(|stored| self.take_in(store, stored))?;
+
+        for key in Vec::from_iter(self.running().map(|member| member.stored.key)) {
+            // It is missing for a moment, as it is being written and at the run's end.
+            if let Some(curve) =
+                live(store.layout(), &self.members[&key].stored).and_then(|own| own.curve)
+            {
+                self.tell(key, curve);
+            }
+        }
+        Ok(has_changed)
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &Member> {
+        self.members.values().filter(|member| member.stored.status.state() == State::Running)
+    }
+
+    /// In the history, lower is better.
+    fn orient(&self, value: f64) -> f64 {
+        self.design.recipe().metrics.goal.as_ref().map_or(value, |goal| goal.orient(value))
+    }
+
+    fn forget(&mut self, key: RunKey) {
+        self.members.remove(&key).inspect(|gone| self.histories[gone.group].forget(key));
+    }
+
+    fn take_in(&mut self, store: &Store, stored: StoredRun) -> Result<()> {
+        let Some((group, mut point)) = self.design.locate(&self.study.setup, &stored.run) else {
+            return Ok(());
+        };
+        if self.design.search.is_none() {
+            point = self.points.of(&stored.run).into_params();
+        } else if stored.run.inputs.is_some() {
+            // When its data changes, a search runs its points again, and their old results no longer count.
+            let key = (group, PointKey::of(&[&point]), stored.run.seed);
+            let earlier = self.newest_with_inputs.insert(key, stored.key);
+            earlier
+                .filter(|earlier| *earlier < stored.key)
+                .into_iter()
+                .for_each(|earlier| self.forget(earlier));
+        }
+        let attempts = store
+            .attempts(stored.key)?
+            .into_iter()
+            .filter(|own| own.number > stored.status.replaced());
+        let costs = attempts.filter_map(|own| {
+            Some(own.outcome.as_ref().and_then(Outcome::took)? * gpus(&stored, &own.placement))
+        });
+        let ended_cost = costs.sum();
+        let curve =
+            if stored.status.state().has_ended() { self.final_curve(store, &stored) } else { None };
+        let key = stored.key;
+        self.members.insert(
+            key,
+            Member { stored, group, point, ended_cost, cost: ended_cost, latest_step: None },
+        );
+        self.tell(key, curve.unwrap_or_default());
+        Ok(())
+    }
+
+    /// That of a stopped run ends where it was judged, so that a search does not depend on timing.
+    fn final_curve(&self, store: &Store, stored: &StoredRun) -> Option<Curve> {
+        let all = series(store.layout(), stored).series;
+        let mut curve = goal_curve(&self.design.recipe().metrics, |name| all.get(name), true)?;
+        if let Some(stop) = stored.status.early_stop() {
+            let goal = self.design.recipe().metrics.goal.as_ref()?;
+            // Another metric may count its steps in another way.
+            curve.points.retain(|point| point.0 <= stop.step || stop.metric != goal.metric);
+        }
+        Some(curve)
+    }
+
+    fn tell(&mut self, key: RunKey, mut curve: Curve) {
+        curve.points.iter_mut().for_each(|point| point.1 = Number(self.orient(point.1.0)));
+        let Some(member) = self.members.get_mut(&key) else { return };
+        let StoredRun { run, status, .. } = &member.stored;
+        let fate = match (status.state(), status.early_stop()) {
+            (State::Queued | State::Running, _) => Fate::Open,
+            (State::Succeeded, _) => Fate::Finished,
+            _ if member.stored.has_diverged() => Fate::Diverged,
+            (_, Some(EarlyStop { cause: StopCause::Met(_) | StopCause::Reached(_), .. })) => {
+                Fate::Halted
+            }
+            (State::Stopped, _) => Fate::Stopped,
+            (State::Failed, _) => Fate::Failed,
+            (State::Cancelled | State::Skipped, _) => Fate::Cancelled,
+        };
+        let present = status
+            .age(now_ms())
+            .zip(status.placement())
+            .map(|(age, own)| age * gpus(&member.stored, own));
+        member.cost = member.ended_cost + present.unwrap_or_default();
+        member.latest_step = curve.points.last().map(|last| last.0);
+        let trial = Trial { seed: run.seed, fate, curve, cost: member.cost };
+        self.histories[member.group].tell(key, &member.point, trial);
+    }
+}
+
+/// A run on the CPU counts as one.
+fn gpus(stored: &StoredRun, placement: &Placement) -> u32 {
+    let nodes = stored.run.recipe.nodes.filter(|_| placement.job.is_some()).unwrap_or(1);
+    (placement.gpus.len() as u32 * nodes).max(1)
+}
+
+/// An empty one for a launch from before sweeps were stored.
+pub fn stored_sweep(store: &Store, launch: LaunchKey) -> Result<Sweep> {
+    let sweep = store.sweep(launch)?.map(|body| serde_json::from_str(&body));
+    Ok(sweep.transpose().map_err(StoreError::from)?.unwrap_or_default())
+}

@@ -1,0 +1,204 @@
+//! What a reader must know of a table's numbers.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use compact_str::CompactString;
+use stoker_model::{Goal, Key, Params, RunId, Value, count, listed};
+
+/// Its name in snake case is public, as the `kind` in JSON.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Caveat {
+    CodeDiffers {
+        version: String,
+        earlier: String,
+        files: BTreeSet<String>,
+    },
+    /// `left_out` are the metrics that some runs have no value for at the selected step.
+    Selected {
+        select: Goal,
+        has_last: bool,
+        left_out: BTreeSet<CompactString>,
+    },
+    /// The order is not that of the means.
+    RankedOnSharedSeeds,
+    /// A point that has lost seeds has a better mean than the best.
+    LuckySurvivors {
+        point: Params,
+    },
+    NotDone {
+        runs: usize,
+    },
+    /// `equal_seeds` is set if the lead is the same for that many seeds.
+    UnclearLead {
+        next: Params,
+        lead: String,
+        equal_seeds: Option<usize>,
+    },
+    /// A search's best point lies at an end of a parameter's range. `group` is its point of the grid.
+    AtEdge {
+        group: Params,
+        key: Key,
+        value: Value,
+        is_upper: bool,
+    },
+    /// Reading the numbers of some runs met this.
+    Unread {
+        note: String,
+        runs: usize,
+    },
+    MixedFiles {
+        metric: String,
+        files: [String; 2],
+    },
+    MetricNotFound {
+        metric: String,
+        nearest: Option<String>,
+    },
+    MixedReductions,
+    SeedIgnored {
+        rows: usize,
+        all_rows: usize,
+    },
+    ParameterIgnored {
+        key: Key,
+        has_false: bool,
+    },
+    SharedOutput {
+        path: PathBuf,
+        runs: usize,
+        examples: [RunId; 2],
+    },
+    InputChanged {
+        runs: usize,
+        example: RunId,
+    },
+    Overwritten {
+        run: RunId,
+        attempt: u32,
+    },
+    AllStopped,
+}
+
+impl Caveat {
+    /// In words, for the table of the experiment `name`.
+    pub fn message(&self, name: &str) -> String {
+        match self {
+            Self::CodeDiffers { version, earlier, files } => {
+                format!("code {version} differs from {earlier} in {}", listed(files))
+            }
+            Self::Selected { select, has_last, left_out } => {
+                let last = if *has_last { "; (last) marks one from the run's end" } else { "" };
+                let gaps = format!("; no value known at that step: {}", listed(left_out));
+                let gaps = if left_out.is_empty() { "" } else { &gaps };
+                format!("values are from each run's step of {select}{last}{gaps}")
+            }
+            Self::RankedOnSharedSeeds => {
+                "the rows have different seeds, so their order is by the seeds that they share"
+                    .into()
+            }
+            Self::LuckySurvivors { point } => format!(
+                "in `{name}`, {} has the best mean but no rank, since it has lost seeds",
+                assignments(point)
+            ),
+            Self::NotDone { runs } => format!("`{name}` has {} not done", count(*runs, "run")),
+            Self::UnclearLead { next, lead, equal_seeds } => {
+                let doubt = match equal_seeds {
+                    Some(seeds) => format!("for all {seeds} seeds alike, so it has no interval"),
+                    None => "which these runs cannot tell from chance".into(),
+                };
+                format!(
+                    "in `{name}`, its difference from the next ({}) is {lead}, {doubt}",
+                    assignments(next)
+                )
+            }
+            Self::AtEdge { group, key, value, is_upper } => format!(
+                "in {}, the best point has {key}={value}, at the {} edge of its range; a wider range may hold a better one",
+                format!("{name} {}", assignments(group)).trim_end(),
+                if *is_upper { "upper" } else { "lower" }
+            ),
+            Self::Unread { note, runs } => {
+                format!("in {} of `{name}`, {note}", count(*runs, "run"))
+            }
+            Self::MixedFiles { metric, files: [one, other] } => {
+                format!("in `{name}`, one row's `{metric}` comes from both {one} and {other}")
+            }
+            Self::MetricNotFound { metric, nearest } => {
+                let near = nearest.iter().map(|near| format!("; `{near}` was"));
+                format!("in `{name}`, `{metric}` was never found{}", String::from_iter(near))
+            }
+            Self::MixedReductions => {
+                format!(
+                    "the runs of `{name}` differ in `select` or `reduce`, so a metric may have two columns"
+                )
+            }
+            Self::SeedIgnored { rows, all_rows } => {
+                let part = if rows < all_rows {
+                    format!("{rows} of the {all_rows} rows of ")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "in {part}`{name}`, all seeds gave exactly the same numbers, which count once"
+                )
+            }
+            Self::ParameterIgnored { key, .. } => {
+                format!("in `{name}`, every value of `{key}` gave exactly the same numbers")
+            }
+            Self::SharedOutput { path, runs, examples: [one, other] } => {
+                format!(
+                    "{runs} runs of `{name}`, such as {one} and {other}, wrote to {}",
+                    path.display()
+                )
+            }
+            Self::InputChanged { runs, example } => {
+                format!(
+                    "an input changed under {} of `{name}`, such as {example}",
+                    count(*runs, "run")
+                )
+            }
+            Self::Overwritten { run, attempt } => format!(
+                "run {run} was frozen, and wrote over a file that had changed since; \
+                 the newer version is in the store, in attempts/{run}.{attempt}/overwritten"
+            ),
+            Self::AllStopped => format!("no run of `{name}` has reached its end"),
+        }
+    }
+
+    /// What to do about it. A caveat with a hint is a warning, and the others only explain.
+    pub fn hint(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Unread { .. } | Self::MixedFiles { .. } | Self::MetricNotFound { .. } => {
+                "check the sweep's metrics, and that each run has files of its own; finished runs are read anew, not repeated"
+            }
+            Self::MixedReductions => {
+                "run the sweep once with all its values: finished runs are read anew, not repeated"
+            }
+            Self::SeedIgnored { .. } => {
+                "the trainer probably ignores its seed: `seed_as` names the parameter that it reads, if it has one"
+            }
+            Self::ParameterIgnored { has_false: true, .. } => {
+                "in the usual style `false` adds no flag, which leaves a default of true; `stoker plan` shows the commands"
+            }
+            Self::ParameterIgnored { .. } => {
+                "the trainer may ignore it, or a configuration file may override it"
+            }
+            Self::SharedOutput { .. } => {
+                "one may have replaced or loaded another's files: give the trainer `{run_dir}` as its output folder"
+            }
+            Self::InputChanged { .. } => {
+                "those numbers may come from either content; `stoker rerun` does the runs again"
+            }
+            Self::Overwritten { .. } => "copy it back, if you need it",
+            Self::AllStopped => {
+                "`stoker ls` says why; `stoker rerun --state stopped` lets them finish"
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn assignments(params: &Params) -> String {
+    Vec::from_iter(params.iter().map(|(key, value)| format!("{key}={value}"))).join(" ")
+}

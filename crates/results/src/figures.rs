@@ -1,0 +1,78 @@
+//! Rounding a mean and its deviation for reading.
+
+use std::fmt;
+
+use crate::statistics::{Difference, Statistic};
+
+const DIGITS: i32 = 4;
+
+pub struct Figure {
+    pub mean: String,
+    pub deviation: Option<String>,
+    pub interval: Option<[String; 2]>,
+    /// Set when it is over fewer runs than succeeded.
+    pub n: Option<usize>,
+    pub is_best: bool,
+}
+
+/// How a column spells its numbers: with so many decimals, or else with exponents.
+#[derive(Clone, Copy)]
+pub struct Scale(Option<usize>);
+
+impl Scale {
+    /// Unless `digits` says, the largest mean gets four digits, and the smallest two.
+    pub fn of(means: impl Iterator<Item = f64>, digits: Option<usize>) -> Self {
+        let means = means.map(f64::abs).filter(|mean| mean.is_normal());
+        let magnitudes: Vec<i32> = means.map(|mean| mean.log10().floor() as i32).collect();
+        let least = magnitudes.iter().min().unwrap_or(&0);
+        let most = magnitudes.iter().max().unwrap_or(&0);
+        let fitting = (DIGITS - 1 - most).max(1 - least).max(0) as usize;
+        Self(digits.or((*least >= -3 && *most < 9).then_some(fitting)))
+    }
+
+    pub fn spell(self, value: f64) -> String {
+        match self.0 {
+            _ if !value.is_finite() => value.to_string(),
+            Some(decimals) => format!("{value:.decimals$}"),
+            None => format!("{value:.3e}"),
+        }
+    }
+
+    fn with_sign(self, value: f64) -> String {
+        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.spell(value))
+    }
+}
+
+impl Figure {
+    pub fn of(statistic: &Statistic, scale: Scale, succeeded: usize) -> Self {
+        Self {
+            mean: scale.spell(statistic.mean.0),
+            deviation: statistic
+                .std
+                .filter(|_| statistic.mean.0.is_finite())
+                .map(|std| scale.spell(std.0)),
+            interval: None,
+            n: (statistic.n < succeeded).then_some(statistic.n),
+            is_best: false,
+        }
+    }
+
+    pub fn of_difference(difference: &Difference, scale: Scale, succeeded: usize) -> Self {
+        Self {
+            mean: scale.with_sign(difference.mean.0),
+            deviation: None,
+            interval: difference.interval.map(|ends| ends.map(|end| scale.with_sign(end.0))),
+            n: difference.pairs.filter(|pairs| *pairs < succeeded),
+            is_best: false,
+        }
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.mean)?;
+        self.deviation.iter().try_for_each(|deviation| write!(f, " ± {deviation}"))?;
+        self.interval.iter().try_for_each(|[low, high]| write!(f, " [{low}, {high}]"))?;
+        self.n.iter().try_for_each(|n| write!(f, " (n={n})"))
+    }
+}

@@ -1,0 +1,28 @@
+//! What a point is, and which point is best. Nothing here touches a file or a clock.
+//!
+//! [`Points`] says which runs differ only in their seed, and [`rank`] puts points in order. All that
+//! names a best point asks these two, mostly through [`tables`].
+
+mod baseline;
+mod caveat;
+mod checkpoints;
+mod checks;
+mod ending;
+mod figures;
+mod ignored;
+mod point;
+mod ranking;
+mod row;
+mod statistics;
+mod table;
+mod tabulate;
+
+pub use baseline::compare;
+pub use caveat::Caveat;
+pub use figures::{Figure, Scale};
+pub use point::{Point, PointKey, Points, Seed};
+pub use ranking::{Standing, rank};
+pub use row::{Column, Measure, NoRank, Row};
+pub use statistics::{Difference, Statistic};
+pub use table::Results;
+pub use tabulate::{Scope, tables};

@@ -1,0 +1,191 @@
+//! One point's row of a table.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use serde::Serialize;
+use stoker_model::{Goal, MetricName, MetricSpec, Params, RunKey, StoredRun};
+use vecmap::VecMap;
+
+use crate::ending::{Ending, LastSteps, LostParents};
+use crate::point::Seed;
+use crate::ranking::Standing;
+use crate::statistics::{BySeed, Difference, Sample, Statistic};
+
+#[derive(Debug, Default)]
+pub struct Row {
+    /// The values that differ between the rows of its table.
+    pub params: Params,
+    pub members: Vec<RunKey>,
+    /// The runs whose numbers count.
+    pub finished: usize,
+    pub failed: usize,
+    pub diverged: usize,
+    /// The runs that were stopped because they were losing.
+    pub stopped: usize,
+    /// The seeds that have no result, because a run that they come after has failed or diverged.
+    pub lost_parents: usize,
+    /// Its place from 1, in a table that has a goal.
+    pub rank: Option<usize>,
+    /// Set if it has a value for the goal, and no rank all the same.
+    pub no_rank: Option<NoRank>,
+    /// Its runs did not all have the same code.
+    pub mixes_versions: bool,
+    /// Its versions of the code, where the table has several.
+    pub code: Vec<String>,
+    pub metrics: VecMap<Column, Measure>,
+    pub is_baseline: bool,
+    /// From its baseline, if it has been [compared](crate::compare) with one.
+    pub differences: VecMap<Column, Difference>,
+    /// The seeds whose run has failed, or has finished without the goal.
+    pub(crate) lost: Vec<Option<Seed>>,
+}
+
+/// Its JSON is public.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoRank {
+    /// A seed has failed, diverged or given no value, so the others are only the lucky ones.
+    LostSeeds,
+    /// It had no seed, or ignored it, and another row has the same point with real seeds.
+    Superseded,
+}
+
+/// A metric, as one way of reducing its series gives it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Column {
+    pub metric: MetricName,
+    /// That way in words, if it is not the table's own.
+    pub reduction: Option<Box<str>>,
+}
+
+#[derive(Debug)]
+pub struct Measure {
+    pub statistic: Statistic,
+    /// Each finished run that has the metric, with its seed and its value.
+    pub(crate) runs: Box<[(RunKey, Sample)]>,
+}
+
+/// What a row needs to know of the rest of its table.
+pub(crate) struct Surroundings<'a> {
+    pub spec: &'a MetricSpec,
+    pub last_steps: LastSteps,
+    pub lost_parents: &'a LostParents,
+    pub copies: HashSet<RunKey>,
+    /// The user has asked for means over some parameters too.
+    pub is_pooled: bool,
+}
+
+impl Row {
+    pub(crate) fn of(params: Params, runs: &[&StoredRun], table: &Surroundings) -> Self {
+        let lost = table.lost_parents.of(runs);
+        let members = runs.iter().map(|stored| stored.key).collect();
+        let mut row = Self { params, members, lost_parents: lost.len(), lost, ..Self::default() };
+        let mut columns: BTreeMap<Column, Vec<(RunKey, Sample)>> = BTreeMap::new();
+        for stored @ StoredRun { key, run, status } in runs {
+            let seed = Seed::of(run);
+            match table.last_steps.ending(stored) {
+                Ending::Finished => {
+                    row.finished += 1;
+                    let values = status.metrics().into_iter().flat_map(|summary| &summary.values);
+                    let is_goal = |metric: &MetricName| {
+                        table.spec.goal.as_ref().is_some_and(|goal| metric.name == goal.metric)
+                    };
+                    row.lost.extend(
+                        (!values.clone().any(|(metric, _)| is_goal(metric))).then_some(seed),
+                    );
+                    for (metric, value) in values {
+                        let column = Column::of(metric, &run.recipe.metrics, table.spec);
+                        columns.entry(column).or_default().push((*key, (seed, value.0)));
+                    }
+                }
+                Ending::Failed => {
+                    row.failed += 1;
+                    row.lost.push(seed);
+                }
+                Ending::Diverged => row.diverged += 1,
+                Ending::Stopped => row.stopped += 1,
+                Ending::NotDone => {}
+            }
+        }
+        row.metrics =
+            columns.into_iter().map(|(column, runs)| (column, Measure::of(runs, table))).collect();
+        row
+    }
+
+    /// Its runs that are queued, running, cancelled or skipped.
+    pub fn not_done(&self) -> usize {
+        self.members.len() - self.finished - self.failed - self.diverged - self.stopped
+    }
+
+    pub fn less(&self, other: &Self, column: &Column) -> Option<Difference> {
+        let values = |row: &Self| {
+            Some(BySeed::from_iter(row.metrics.get(column)?.runs.iter().map(|own| own.1)))
+        };
+        Some(Difference::of(&values(self)?, &values(other)?))
+    }
+
+    /// Where it stands by those of its finished runs that are `counted`.
+    pub(crate) fn standing(
+        &self,
+        goal: &Goal,
+        column: &Column,
+        counted: impl Fn(RunKey) -> bool,
+    ) -> Standing {
+        let runs = self.metrics.get(column).into_iter().flat_map(|measure| &measure.runs);
+        let values = runs
+            .filter(|(key, _)| counted(*key))
+            .map(|&(_, (seed, value))| (seed, goal.orient(value)));
+        Standing::new(values, self.lost.clone(), self.diverged > 0)
+    }
+}
+
+impl Measure {
+    fn of(mut runs: Vec<(RunKey, Sample)>, table: &Surroundings) -> Self {
+        let originals =
+            Vec::from_iter(runs.iter().copied().filter(|(key, _)| !table.copies.contains(key)));
+        let samples = originals.iter().map(|(_, sample)| *sample);
+        let statistic = match table.is_pooled {
+            true => Statistic::of(samples.map(|(_, value)| value)),
+            false => BySeed::from_iter(samples).statistic(),
+        };
+        // A row of nothing but copies has its one value for every seed, and can be paired on any.
+        if originals.len() > 1 {
+            runs = originals;
+        }
+        Self { statistic, runs: runs.into() }
+    }
+
+    /// Each run that it is over, with that run's value.
+    pub fn values(&self) -> impl Iterator<Item = (RunKey, f64)> {
+        self.runs.iter().map(|&(key, (_, value))| (key, value))
+    }
+}
+
+impl Column {
+    /// A value that a run has reduced in another way than its table gets a column of its own.
+    fn of(metric: &MetricName, own: &MetricSpec, table: &MetricSpec) -> Self {
+        let reduction = (own != table && !metric.is_last).then(|| own.reduction(&metric.name));
+        let reduction = reduction.filter(|own| *own != table.reduction(&metric.name));
+        Self { metric: metric.clone(), reduction: reduction.map(Into::into) }
+    }
+}
+
+impl From<MetricName> for Column {
+    fn from(metric: MetricName) -> Self {
+        Self { metric, reduction: None }
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.metric.fmt(f)?;
+        self.reduction.iter().try_for_each(|reduction| write!(f, " ({reduction})"))
+    }
+}
+
+impl Serialize for Column {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

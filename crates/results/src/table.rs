@@ -1,0 +1,135 @@
+//! One experiment's results: a row for each point.
+
+use std::sync::Arc;
+
+use stoker_model::{Goal, Key, MetricName, Params, Problem, RunKey};
+
+use crate::caveat::Caveat;
+use crate::figures::{Figure, Scale};
+use crate::ranking::rank;
+use crate::row::{Column, NoRank, Row};
+
+#[derive(Debug)]
+pub struct Results {
+    pub experiment: Arc<str>,
+    pub goal: Option<Goal>,
+    /// The goal's column, unless no finished run has a value for it.
+    pub goal_column: Option<Column>,
+    /// The parameters that differ between rows, and those that do not.
+    pub keys: Vec<Key>,
+    pub fixed: Params,
+    /// The metrics that the sweep names, with the goal first. Then the others, with counters last.
+    pub metrics: Vec<Column>,
+    pub named_metrics: usize,
+    /// Best first. The rows without a rank come last.
+    pub rows: Vec<Row>,
+    /// How many more rows were [set apart](Self::set_stopped_apart).
+    pub stopped_rows: usize,
+    pub caveats: Vec<Caveat>,
+}
+
+impl Results {
+    /// Best first.
+    pub fn ranked_rows(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.rows.iter().take_while(|row| row.rank.is_some())
+    }
+
+    /// The `count` best rows, or why there is none.
+    pub fn best(&self, count: usize) -> Result<impl Iterator<Item = &Row>, Problem> {
+        let name = &self.experiment;
+        let (message, hint) = match &self.goal {
+            _ if self.ranked_rows().next().is_some() => return Ok(self.ranked_rows().take(count)),
+            None => (
+                format!("`{name}` has no goal, so no point is the best"),
+                "say which is better, as in `--goal 'max accuracy'`",
+            ),
+            _ if self.rows.iter().any(|row| row.no_rank.is_some()) => (
+                format!("every point of `{name}` has lost a seed, so none is the best"),
+                "run the sweep again to retry the failed runs, or leave seeds out with `--where seed!=N`",
+            ),
+            Some(goal) => (
+                format!("no run of `{name}` has finished with a value for `{}`", goal.metric),
+                "`stoker ls` lists the runs; if you mend the goal, finished runs are read anew, not repeated",
+            ),
+        };
+        Err(Problem::new(message, hint))
+    }
+
+    /// The best point's mean, had only the `counted` runs finished.
+    pub fn best_mean_among(&self, counted: impl Fn(RunKey) -> bool) -> Option<f64> {
+        let (goal, column) = self.goal.as_ref().zip(self.goal_column.as_ref())?;
+        let standings =
+            Vec::from_iter(self.ranked_rows().map(|row| row.standing(goal, column, &counted)));
+        Some(goal.orient(standings[*rank(&standings).first()?].mean()?))
+    }
+
+    /// The column that a user means by `typed`.
+    pub fn column(&self, typed: &str) -> Option<&Column> {
+        self.metrics.iter().find(|column| column.to_string() == typed).or_else(|| {
+            let mut usual = self.metrics.iter().filter(|column| column.reduction.is_none());
+            let meant = MetricName::meant(typed, usual.clone().map(|column| &column.metric))?;
+            usual.find(|column| column.metric == *meant)
+        })
+    }
+
+    /// Why the first row may not be the best after all.
+    pub fn doubts_of_best(&self) -> Vec<Caveat> {
+        let runs = self.rows.iter().map(Row::not_done).sum();
+        let mut doubts = Vec::from_iter((runs > 0).then_some(Caveat::NotDone { runs }));
+        if let ([first, second, ..], Some(column)) = (&self.rows[..], &self.goal_column)
+            && second.rank.is_some()
+            && let Some(lead) = first.less(second, column).filter(|lead| !lead.is_clear())
+        {
+            let scale = Scale::of([first.metrics[column].statistic.mean.0].into_iter(), None);
+            doubts.push(Caveat::UnclearLead {
+                next: second.params.clone(),
+                lead: Figure::of_difference(&lead, scale, 0).to_string(),
+                equal_seeds: lead.pairs.filter(|pairs| *pairs > 1 && lead.interval.is_none()),
+            });
+        }
+        doubts
+    }
+
+    /// Most points of a search are stopped early, and on a screen they would bury the others.
+    pub fn set_stopped_apart(&mut self) {
+        let is_stopped = |row: &mut Row| row.stopped + row.diverged == row.members.len();
+        self.stopped_rows += self.rows.extract_if(.., is_stopped).count();
+    }
+
+    pub fn keep_best_and_baselines(&mut self, count: usize) {
+        self.rows.retain(|row| row.is_baseline || row.rank.is_some_and(|rank| rank <= count));
+    }
+
+    /// Ranks the rows that are not superseded, and puts all in order.
+    pub(crate) fn put_in_order(&mut self) {
+        let Some((goal, column)) = self.goal.as_ref().zip(self.goal_column.as_ref()) else {
+            return;
+        };
+        let standing = |row: &Row| row.standing(goal, column, |_| row.no_rank.is_none());
+        let order = rank(&Vec::from_iter(self.rows.iter().map(standing)));
+        (1..).zip(order).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
+        for row in self
+            .rows
+            .iter_mut()
+            .filter(|row| row.rank.is_none() && row.metrics.contains_key(column))
+        {
+            row.no_rank.get_or_insert(NoRank::LostSeeds);
+        }
+        let mean = |row: &Row| {
+            let mean = row.metrics.get(column).map(|measure| goal.orient(measure.statistic.mean.0));
+            mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
+        };
+        let place = |row: &Row| row.rank.unwrap_or(usize::MAX);
+        self.rows.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| mean(a).total_cmp(&mean(b))));
+
+        let ranked = &self.rows[..self.ranked_rows().count()];
+        if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
+            self.caveats.push(Caveat::RankedOnSharedSeeds);
+        }
+        let best = ranked.first().map_or(f64::INFINITY, mean);
+        let lucky = self.rows.iter().find(|row| row.no_rank == Some(NoRank::LostSeeds));
+        if let Some(row) = lucky.filter(|row| mean(row) < best) {
+            self.caveats.push(Caveat::LuckySurvivors { point: row.params.clone() });
+        }
+    }
+}
