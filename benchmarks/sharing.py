@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Launchers side by side: two users' shares of simulated GPUs, and sixteen launchers on one store.
 
-With --other, the second user has another stoker program, such as that of the last release.
+With --other, the second user has another stoker program.
 """
 
 import argparse
