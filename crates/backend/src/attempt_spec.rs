@@ -51,12 +51,9 @@ pub fn attempt_spec(
     let mut expect = Vec::new();
     for rank in 0..ranks {
         let params_file = folder.params(rank);
-        let invocation = run.render(&Setting {
-            rank,
-            local_rank: rank % (ranks / nodes),
-            params_file: &params_file.to_string_lossy(),
-            ..setting
-        })?;
+        let (local_rank, path) = (rank % (ranks / nodes), params_file.to_string_lossy());
+        let invocation =
+            run.render(&Setting { rank, local_rank, params_file: &path, ..setting })?;
         let mut variables = shared.clone();
         variables.set("STOKER_PARAMS", params_file.display());
         // torchrun reads its port from no other variable.

@@ -52,11 +52,7 @@ impl<T: Send + 'static> Background<T> {
             return Vec::new();
         }
         _ = rustix::io::read(&*self.bell, &mut [0; 8]);
-        let results: Vec<T> = self
-            .results
-            .try_iter()
-            .map(|result| result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
-            .collect();
+        let results = Vec::from_iter(self.results.try_iter().map(resume_panic));
         self.pending -= results.len();
         results
     }
@@ -65,7 +61,7 @@ impl<T: Send + 'static> Background<T> {
     pub fn wait(&mut self, patience: Duration) -> Option<T> {
         let result = (self.pending > 0).then(|| self.results.recv_timeout(patience))?.ok()?;
         self.pending -= 1;
-        Some(result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        Some(resume_panic(result))
     }
 
     /// Readable when there may be a result. `None` while no work is pending.
@@ -78,4 +74,8 @@ fn spawn() -> Option<Sender<Work>> {
     let (queue, work) = mpsc::channel::<Work>();
     thread::Builder::new().spawn(move || work.into_iter().for_each(|work| work())).ok()?;
     Some(queue)
+}
+
+fn resume_panic<T>(result: thread::Result<T>) -> T {
+    result.unwrap_or_else(|panic| panic::resume_unwind(panic))
 }

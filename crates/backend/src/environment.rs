@@ -84,7 +84,7 @@ impl Variables {
 /// Where an attempt runs.
 pub struct Allocation {
     pub placement: Placement,
-    /// Those that point a process at its GPUs.
+    /// The variables that point a process at its GPUs.
     pub variables: Variables,
     /// The address of each node. The ranks meet at the first.
     pub hosts: Vec<String>,

@@ -45,11 +45,8 @@ impl Program {
         if name.contains('/') {
             return vec![self.cwd.join(name)];
         }
-        let path = self
-            .path
-            .clone()
-            .or_else(|| std::env::var_os("PATH"))
-            .unwrap_or("/bin:/usr/bin".into());
+        let path = self.path.clone().or_else(|| std::env::var_os("PATH"));
+        let path = path.unwrap_or("/bin:/usr/bin".into());
         std::env::split_paths(&path).map(|folder| self.cwd.join(folder).join(name)).collect()
     }
 

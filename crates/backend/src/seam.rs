@@ -84,7 +84,7 @@ impl DerefMut for AnyBackend {
     }
 }
 
-/// As soon as one of the descriptors is readable, and at the latest by the deadline.
+/// The loop wakes as soon as a descriptor is readable, and at the latest by the deadline.
 #[derive(Default)]
 pub struct Wakeups<'a> {
     pub descriptors: Vec<BorrowedFd<'a>>,

@@ -16,13 +16,13 @@ use crate::error::BookingError;
 #[derive(Default)]
 pub struct Booker {
     pub scheduler: Scheduler,
-    /// Set by a launcher of a store. Its priority and its times are filled in here.
+    /// The launcher's place in the line for GPUs. The booker fills in its priority and times.
     pub standing: Option<Standing>,
     allowed: Vec<String>,
 
     ticket: Option<Lease>,
     waiting_since: Option<Duration>,
-    /// Its store's bookings, when it last knew.
+    /// How many bookings the launcher's store had at the last look.
     held: usize,
 }
 
@@ -147,12 +147,8 @@ impl Booker {
         let mut gpus = Vec::new();
         for grant in &start.grants {
             let GpuState { ref gpu, unlisted_mib, others_load, .. } = states[grant.gpu];
-            claims.push(Claim {
-                uuid: gpu.uuid.clone(),
-                mib: grant.mib,
-                unlisted_mib,
-                others_load,
-            });
+            let uuid = gpu.uuid.clone();
+            claims.push(Claim { uuid, mib: grant.mib, unlisted_mib, others_load });
             gpus.push(PlacedGpu {
                 index: gpu.index,
                 label: gpu.label(),
@@ -173,13 +169,8 @@ impl Booker {
         self.held += usize::from(self.standing.is_some());
         self.waiting_since.take_if(|_| !gpus.is_empty());
         let booking = Some((ledger.path().to_owned(), lease.name.clone()));
-        let placement = Placement {
-            gpus,
-            basis,
-            port: ports.first().copied(),
-            booking,
-            ..Placement::default()
-        };
+        let port = ports.first().copied();
+        let placement = Placement { gpus, basis, port, booking, ..Placement::default() };
         let mask =
             Mask::showing(&Vec::from_iter(start.grants.iter().map(|own| &states[own.gpu].gpu)));
         Ok(Booked { placement, mask, ports, lease: Some(lease) })

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use smart_default::SmartDefault;
 use stoker_gpu::{Contents, Driver, DriverKind, Ledger, Reading};
 use stoker_host::{cpu_time, process};
 use stoker_model::{GpuState, Process, Ticket};
@@ -16,30 +17,21 @@ const POLL_PARTS: u32 = 400;
 const MIN_SAMPLE: Duration = Duration::from_millis(50);
 const SAMPLE_PARTS: u32 = 50;
 
+#[derive(SmartDefault)]
 pub struct Machine {
     /// Not opened until a run wants GPUs: CPU runs must work beside a broken driver.
     driver: Option<Driver>,
     reading: Reading,
     pace: Pace,
+    #[default(Ledger::of_host())]
     ledger: Ledger,
     /// A booking held by one of these was made for us, as in `stoker exec -- stoker run`.
+    #[default(process::lineage(std::process::id()))]
     ancestors: Vec<Process>,
 }
 
-impl Default for Machine {
-    fn default() -> Self {
-        Self {
-            driver: None,
-            reading: Reading::default(),
-            pace: Pace::default(),
-            ledger: Ledger::of_host(),
-            ancestors: process::lineage(std::process::id()),
-        }
-    }
-}
-
 impl Machine {
-    /// For a process that has booked by itself, rather than been started in a booking.
+    /// Call this in a process that has booked by itself, and was not started inside a booking.
     pub fn count_own_bookings(&mut self) {
         self.ancestors.retain(|ancestor| ancestor.pid != std::process::id());
     }
@@ -56,11 +48,8 @@ impl Machine {
         let cpu_before = cpu_time();
         self.reading = driver.read()?;
         // `nvidia-smi` works in another process, where only the time it takes shows.
-        let cost = if driver.kind() == Some(DriverKind::Smi) {
-            began.elapsed()
-        } else {
-            cpu_time() - cpu_before
-        };
+        let is_a_program = driver.kind() == Some(DriverKind::Smi);
+        let cost = if is_a_program { began.elapsed() } else { cpu_time() - cpu_before };
         self.pace.record(cost);
         Ok(&self.reading)
     }

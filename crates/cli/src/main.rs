@@ -1,5 +1,8 @@
 //! The `stoker` command.
 
+#[macro_use]
+mod ui;
+
 mod args;
 mod commands;
 mod difference;
@@ -13,7 +16,6 @@ mod past;
 mod record;
 mod report;
 mod top;
-mod ui;
 
 use std::process::ExitCode;
 

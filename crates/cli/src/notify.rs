@@ -13,6 +13,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use serde::Serialize;
+use smart_default::SmartDefault;
 use stoker_host::{machine, now_ms};
 use stoker_launcher::Report;
 use stoker_metrics::output::last_lines;
@@ -38,38 +39,30 @@ struct Notice {
     states: BTreeMap<&'static str, usize>,
 }
 
+#[derive(SmartDefault)]
 pub struct Notifier {
     layout: Layout,
-    /// For runs without a command of their own.
+    /// The command for runs that have none of their own.
+    #[default(std::env::var("STOKER_NOTIFY").ok())]
     default: Option<String>,
     /// The runs that have a command, and had yet to end when the launcher got them.
     runs: HashMap<RunKey, Arc<Run>>,
     told_of_failure: HashSet<String>,
     told_of_hang: HashSet<(RunKey, u32)>,
     /// Each command's thread holds a sender, which it drops when that has ended.
+    #[default(mpsc::channel())]
     pending: (Sender<()>, Receiver<()>),
     sent: usize,
 }
 
 impl Notifier {
     pub fn new(layout: &Layout) -> Self {
-        Self {
-            layout: layout.clone(),
-            default: std::env::var("STOKER_NOTIFY").ok(),
-            runs: HashMap::new(),
-            told_of_failure: HashSet::new(),
-            told_of_hang: HashSet::new(),
-            pending: mpsc::channel(),
-            sent: 0,
-        }
+        Self { layout: layout.clone(), ..Self::default() }
     }
 
     fn command(&self, run: &Run) -> Option<String> {
-        run.recipe
-            .notify
-            .clone()
-            .or(self.default.clone())
-            .filter(|command| !command.trim().is_empty())
+        let command = run.recipe.notify.clone().or(self.default.clone());
+        command.filter(|command| !command.trim().is_empty())
     }
 
     pub fn hear(&mut self, report: &Report) {
@@ -126,11 +119,7 @@ impl Notifier {
         let mut states = BTreeMap::new();
         runs.iter().for_each(|own| *states.entry(own.status.state().name()).or_default() += 1);
         let tally = Vec::from_iter(states.iter().map(|(state, runs)| format!("{runs} {state}")));
-        let how = if tally.is_empty() {
-            "with an error".to_owned()
-        } else {
-            format!("with {}", tally.join(", "))
-        };
+        let how = if tally.is_empty() { "an error".to_owned() } else { tally.join(", ") };
         let mut told = BTreeMap::<String, Vec<Arc<str>>>::new();
         for run in self.runs.values() {
             let own = told.entry(self.command(run).unwrap_or_default()).or_default();
@@ -138,7 +127,7 @@ impl Notifier {
         }
         for (command, mut experiments) in told {
             experiments.sort();
-            let subject = format!("`{}` has ended {how}", experiments.join("`, `"));
+            let subject = format!("`{}` has ended with {how}", experiments.join("`, `"));
             let (text, states) = (console::strip_ansi_codes(text).into(), states.clone());
             self.send(
                 command,
@@ -190,5 +179,5 @@ fn run(command: &str, notice: &Notice, stem: &Path) -> io::Result<()> {
 
 fn warn(error: &io::Error) {
     let hint = "the queue goes on; the store's folder `notices` has what was to be told";
-    ui::tell(&ui::warning(&Problem::new(format!("`notify` failed: {error}"), hint)));
+    ui::warn_that(format!("`notify` failed: {error}"), hint);
 }

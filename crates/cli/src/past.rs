@@ -25,7 +25,7 @@ impl Past {
         let runs =
             Store::open(layout).and_then(|store| store.map_or(Ok(Vec::new()), |own| own.runs()));
         let runs = runs.unwrap_or_else(|error| {
-            ui::tell(&ui::warning(&error.into()));
+            ui::warn(&error.into());
             Vec::new()
         });
         let forecast = Forecast::new(&runs);
@@ -73,12 +73,8 @@ impl Past {
         let (done, to_do) = (runs.iter().filter(is_done).count(), to_do.len());
         let left_out = Some(runs.len() - done - to_do).filter(|&runs| runs > 0);
         let left_out = left_out.map(|runs| format!(" {runs} left out,")).unwrap_or_default();
-        (!self.statuses.is_empty()).then(|| {
-            format!(
-                "{} done,{left_out} and {to_do} to do{}",
-                count(done, "run"),
-                time.unwrap_or_default()
-            )
-        })
+        let (done, time) = (count(done, "run"), time.unwrap_or_default());
+        (!self.statuses.is_empty())
+            .then(|| format!("{done} done,{left_out} and {to_do} to do{time}"))
     }
 }

@@ -57,7 +57,7 @@ impl Booking {
         let basis = placement.basis.as_ref()?;
         Some(Self {
             mib: placement.gpus.iter().map(|gpu| gpu.booked_mib).min()?,
-            basis: basis.name(),
+            basis: basis.into(),
             learned_from: match basis {
                 Basis::Learned { from, .. } => from.clone(),
                 _ => Vec::new(),

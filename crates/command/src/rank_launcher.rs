@@ -30,7 +30,7 @@ const PROGRAMS: [&str; 8] = [
 
 /// Words that go before a program without being it.
 const PREFIXES: &str = "do else env exec nice nohup then time { \\\n";
-/// These do the same when `run` follows them.
+/// Programs that start another one, as in `uv run torchrun`.
 const RUNNERS: &str = "conda hatch mamba micromamba pdm pipenv pixi poetry uv";
 const RUNNER_OPTIONS_WITH_VALUES: &str = "--cwd --directory --environment --extra --group --name --package --prefix --project --python --with -e -n -p";
 
@@ -77,12 +77,8 @@ impl<'a, Word: AsRef<str>> RankLauncher<'a, Word> {
             let names_module =
                 |at: &usize| is_among("-m --module --no_python --no-python", word(*at));
             let end = (last_word + 1..script).find(names_module).unwrap_or(script);
-            Some(Self {
-                name,
-                options: &words[last_word + 1..end],
-                last_word,
-                is_program: at == program,
-            })
+            let options = &words[last_word + 1..end];
+            Some(Self { name, options, last_word, is_program: at == program })
         })
     }
 
@@ -121,7 +117,7 @@ impl<'a, Word: AsRef<str>> RankLauncher<'a, Word> {
         (self.option(&[flag]).is_none() && !self.spans_machines()).then_some(flag)
     }
 
-    /// That option with its value, as one word.
+    /// The missing option for the port, with its value, as one word.
     pub fn port_option(&self, port: impl Display) -> Option<String> {
         self.missing_port_flag().map(|flag| match flag {
             "--rdzv_endpoint" => format!("{flag}=127.0.0.1:{port}"),

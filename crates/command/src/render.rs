@@ -100,13 +100,8 @@ impl Render for Run {
         }
         let expect = recipe.expect.iter().map(|glob| scope.fill(glob, glob::Pattern::escape));
         let wandb_config = recipe.wandb.as_ref().map(|_| wandb::config_file(&params));
-        Ok(Invocation {
-            argv,
-            env,
-            params,
-            wandb_config,
-            expect: expect.collect::<Result<_, _>>()?,
-        })
+        let expect = expect.collect::<Result<_, _>>()?;
+        Ok(Invocation { argv, env, params, wandb_config, expect })
     }
 
     fn filled_params(&self, setting: &Setting) -> Result<Params, Problem> {
@@ -204,11 +199,8 @@ fn appended(run: &Run, params: &Params, scope: &mut Scope) -> Result<Vec<String>
         }
         // A Hydra config may or may not have the key already; `++` serves both.
         let is_seed = recipe.seed_as.as_ref() == Some(key) && scope::bare(key) == &**key;
-        let key: Cow<str> = if is_seed && recipe.style == Style::Hydra {
-            format!("++{key}").into()
-        } else {
-            (**key).into()
-        };
+        let is_override = is_seed && recipe.style == Style::Hydra;
+        let key: Cow<str> = if is_override { format!("++{key}").into() } else { (**key).into() };
         style::append(recipe.style, &key, value, &mut words);
     }
     let mut given = command.iter().map(AsRef::as_ref).chain(words.iter().map(String::as_str));

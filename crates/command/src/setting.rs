@@ -8,7 +8,7 @@ pub struct Setting<'a> {
     pub gpus: u32,
     pub rank: u32,
     pub local_rank: u32,
-    /// Without one, `{port}` stays as it is.
+    /// If there is no port yet, `{port}` stays as it is.
     pub port: Option<u16>,
     /// Whether this attempt follows another, and so gets the `resume` parameters.
     pub resuming: bool,

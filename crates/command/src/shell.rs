@@ -82,11 +82,7 @@ pub fn is_assignment(word: &str) -> bool {
 
 /// Whether `word` means itself wherever it stands in a script.
 pub fn is_plain(word: &str) -> bool {
-    !word.is_empty()
-        && word.chars().all(|c| {
-            c.is_alphanumeric()
-                || matches!(c, '_' | '-' | '.' | '/' | ':' | '=' | '+' | ',' | '@' | '%')
-        })
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=+,@%".contains(c))
 }
 
 /// Whether the next word after these is a script: they end in `sh -c`, `bash -lc` or the like.

@@ -58,7 +58,7 @@ fn bracketed(items: &[Value], spell: fn(&Value) -> String) -> String {
     format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(","))
 }
 
-/// As `ast.literal_eval` reads it. A map is JSON, which Hugging Face's options expect.
+/// Spells a value for `ast.literal_eval`. A map is JSON, which Hugging Face's options expect.
 fn python(value: &Value) -> String {
     match value {
         Value::Null => "None".to_owned(),
@@ -70,7 +70,7 @@ fn python(value: &Value) -> String {
     }
 }
 
-/// As Hydra's override grammar reads it.
+/// Spells a value in Hydra's override grammar.
 fn hydra(value: &Value) -> String {
     match value {
         Value::Text(text) | Value::Template(text) => hydra_text(text),

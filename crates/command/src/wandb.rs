@@ -26,11 +26,9 @@ pub fn expand(word: &str, params: &Params, setting: &Setting) -> Result<Vec<Stri
         .filter(|_| !setting.for_record)
     {
         let value = std::env::var(name).map_err(|_| {
-            Problem::new(
-                format!("`{VARIABLE}{name}}}` names a variable that is not set"),
-                format!("export {name} first"),
-            )
-            .about(format!("{VARIABLE}{name}}}"))
+            let written = format!("{VARIABLE}{name}}}");
+            let message = format!("`{written}` names a variable that is not set");
+            Problem::new(message, format!("export {name} first")).about(written)
         })?;
         text = text + before + &value;
         rest = after;
@@ -63,7 +61,7 @@ fn arguments(word: &str, params: &Params, setting: &Setting) -> Option<Vec<Strin
     })
 }
 
-/// As Python's `str` prints it.
+/// Spells a value as Python's `str` does.
 fn python(value: &Value) -> String {
     let inner = |value: &Value| match value {
         Value::Text(text) => {

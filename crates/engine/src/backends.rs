@@ -20,7 +20,7 @@ pub fn backend_for(options: &Options, layout: &Layout) -> AnyBackend {
 pub struct Recovery(Tracker);
 
 impl Recovery {
-    /// For a launcher's loop, which waits for nothing.
+    /// A launcher's loop uses this one, which waits for no `scancel`.
     pub(crate) fn impatient() -> Self {
         Self(Tracker::impatient())
     }
@@ -46,7 +46,7 @@ impl Recovery {
 
     /// Takes back those of the runs that a cluster has and has not begun. They stay queued.
     pub fn take_back(&self, store: &Store, runs: &[RunKey]) -> Result<()> {
-        stoker_slurm::withdraw(store, runs, self.0.scancel_patience)
+        stoker_slurm::withdraw(store, runs, self.0.scancel_timeout)
     }
 
     /// Stops the open attempts of runs that have been cancelled or paused, and waits for their end.

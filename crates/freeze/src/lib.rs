@@ -64,11 +64,8 @@ impl Tree {
             .copy_of(cwd)
             .map(|folder| input_files(&folder, &input.pattern))
             .unwrap_or_default();
-        let names: BTreeSet<PathBuf> = copies
-            .into_iter()
-            .filter_map(in_project)
-            .chain(input_files(cwd, &input.pattern))
-            .collect();
+        let copies = copies.into_iter().filter_map(in_project);
+        let names = BTreeSet::from_iter(copies.chain(input_files(cwd, &input.pattern)));
         let seen = names
             .into_iter()
             .map(|path| self.copy_of(&path).filter(|copy| copy.exists()).unwrap_or(path));

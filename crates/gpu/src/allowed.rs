@@ -1,7 +1,6 @@
 //! Which GPUs a user allows: inherited variables, `--devices` and `--exclude`.
 
-use std::fmt;
-
+use derive_more::Display;
 use stoker_model::{Gpu, Mode, Selection, Vendor};
 
 use crate::mask::{Filter, Mask};
@@ -23,30 +22,17 @@ pub struct Allowed {
 }
 
 /// What rules some GPUs out.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Display)]
 pub enum Limit {
+    #[display("a compute mode of Prohibited")]
     Prohibited,
+    #[display("the rule that an AMD GPU of 4 GiB or less must be named")]
     BuiltIn,
-    Variable {
-        name: &'static str,
-        value: String,
-    },
+    #[display("{name}={value}")]
+    Variable { name: &'static str, value: String },
     /// The user's own choice, which is a flag of the command and an argument in Python.
-    Choice {
-        name: &'static str,
-        entries: Vec<String>,
-    },
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Prohibited => f.write_str("a compute mode of Prohibited"),
-            Self::BuiltIn => f.write_str("the rule that an AMD GPU of 4 GiB or less must be named"),
-            Self::Variable { name, value } => write!(f, "{name}={value}"),
-            Self::Choice { name, entries } => write!(f, "--{name} {}", entries.join(",")),
-        }
-    }
+    #[display("--{name} {}", entries.join(","))]
+    Choice { name: &'static str, entries: Vec<String> },
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

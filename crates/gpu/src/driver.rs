@@ -1,8 +1,8 @@
 //! Reading the GPUs: NVIDIA's through NVML or else `nvidia-smi`, and failing those AMD's.
 
-use std::fmt;
 use std::path::Path;
 
+use derive_more::Display;
 use stoker_host::machine;
 
 use crate::listed::leave_out_mps_server;
@@ -18,21 +18,14 @@ enum Connection {
     Amd(amd::Topology),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum DriverKind {
+    #[display("NVML")]
     Nvml,
+    #[display("nvidia-smi")]
     Smi,
+    #[display("the files of amdgpu")]
     Amd,
-}
-
-impl fmt::Display for DriverKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Nvml => "NVML",
-            Self::Smi => "nvidia-smi",
-            Self::Amd => "the files of amdgpu",
-        })
-    }
 }
 
 impl Driver {

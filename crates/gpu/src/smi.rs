@@ -149,11 +149,8 @@ fn parse_gpus(output: &str) -> (Reading, Vec<u32>) {
 
 fn memory(row: &Row) -> Option<Memory> {
     let mib = |column| row.number(column).map(u64::from);
-    Some(Memory {
-        total_mib: mib("memory.total")?,
-        free_mib: mib("memory.free")?,
-        used_mib: mib("memory.used")?,
-    })
+    let [total, free, used] = ["memory.total", "memory.free", "memory.used"].map(mib);
+    Some(Memory { total_mib: total?, free_mib: free?, used_mib: used? })
 }
 
 /// The MIG instances in `nvidia-smi -L`, which says nothing of their memory.

@@ -24,9 +24,6 @@ fn under(folder: &Path, pattern: &str) -> String {
 }
 
 pub fn bad_glob(pattern: &str, error: &glob::PatternError) -> Problem {
-    Problem::new(
-        format!("`{pattern}` is not a glob: {}", error.msg),
-        "`*` matches within a name, `**` any folders, and `[[]` a bracket",
-    )
-    .about(pattern)
+    let hint = "`*` matches within a name, `**` any folders, and `[[]` a bracket";
+    Problem::new(format!("`{pattern}` is not a glob: {}", error.msg), hint).about(pattern)
 }

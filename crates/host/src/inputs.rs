@@ -56,11 +56,9 @@ fn files(cwd: &Path, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
     };
     found.retain(|path| path.is_file());
     if found.is_empty() {
-        return Err(Problem::new(
-            format!("the input `{pattern}` matches no file"),
-            format!("`inputs` are looked for in {}", cwd.display()),
-        )
-        .about(pattern));
+        let hint = format!("`inputs` are looked for in {}", cwd.display());
+        let message = format!("the input `{pattern}` matches no file");
+        return Err(Problem::new(message, hint).about(pattern));
     }
     Ok(found)
 }

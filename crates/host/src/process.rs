@@ -87,13 +87,8 @@ pub fn liveness(identity: &Identity) -> Liveness {
     match read_stat(identity.process.pid) {
         // Having no descriptor left to look with is no proof of death.
         Err(error) if error.is_host_limit() => Liveness::Alive,
-        Ok(stat) if stat.process == identity.process && !stat.has_ended => {
-            if stat.is_suspended {
-                Liveness::Suspended
-            } else {
-                Liveness::Alive
-            }
-        }
+        Ok(stat) if stat.process == identity.process && stat.is_suspended => Liveness::Suspended,
+        Ok(stat) if stat.process == identity.process && !stat.has_ended => Liveness::Alive,
         _ => Liveness::Dead,
     }
 }

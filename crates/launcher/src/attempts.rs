@@ -9,7 +9,7 @@ pub struct Attempts(BTreeMap<RunKey, OwnAttempt>);
 
 pub struct OwnAttempt {
     pub launch: LaunchKey,
-    /// Its run's.
+    /// The position of the attempt's run in the queue.
     pub position: usize,
     pub stage: Stage,
     /// The most attempts that the launcher has had at once during its life, itself included.

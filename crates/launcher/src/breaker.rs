@@ -32,8 +32,8 @@ struct Streak {
     line: String,
     last: Arc<Run>,
     runs: usize,
-    /// Those that their parameters are unlikely to be the cause of.
-    telling: usize,
+    /// How many of these failures are unlikely to come from the run's own parameters.
+    suspicious: usize,
 }
 
 /// Each says what has happened.
@@ -68,11 +68,12 @@ impl Breaker {
         };
         let is_another_seed = before.as_ref().is_some_and(|own| is_point(&own.last))
             && !history.last_success.as_deref().is_some_and(is_point);
-        let is_telling =
+        let is_suspicious =
             !is_another_seed && !outcome.symptom.is_some_and(Symptom::is_out_of_memory);
         let runs = before.as_ref().map_or(0, |own| own.runs) + 1;
-        let telling = before.map_or(0, |own| own.telling) + usize::from(is_telling);
-        history.streak = Some(Streak { line: line.to_owned(), last: run.clone(), runs, telling });
+        let suspicious = before.map_or(0, |own| own.suspicious) + usize::from(is_suspicious);
+        history.streak =
+            Some(Streak { line: line.to_owned(), last: run.clone(), runs, suspicious });
 
         let name = &run.experiment;
         let (first, in_words) = if is_search { FAILURES_OF_SEARCH } else { FIRST_FAILURES };
@@ -81,13 +82,13 @@ impl Breaker {
                 "the first {in_words} runs of `{name}` all failed with: {line}"
             )))
         } else {
-            (is_telling && telling >= LATER_FAILURES.max(first)).then(|| {
+            (is_suspicious && suspicious >= LATER_FAILURES.max(first)).then(|| {
                 Trip::InARow(format!("{runs} runs of `{name}` in a row failed with: {line}"))
             })
         }
     }
 
-    /// After the user has mended it.
+    /// Forgets an experiment's failures, once the user has mended it.
     pub fn reset(&mut self, experiment: &str) {
         self.0.get_mut(experiment).into_iter().for_each(|history| history.streak = None);
     }

@@ -24,7 +24,6 @@ mod launcher;
 mod runs;
 mod shared_queue;
 mod sources;
-mod trace;
 
 pub use action::{Action, AttemptCommand, Command, Report};
 pub use event::{Batch, Event, Finished, Interrupt, OpenAttempt, Reply, Update};

@@ -3,20 +3,23 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
+use derive_more::{Index, IndexMut};
 use stoker_model::{Hold, LaunchKey, RunKey, State, Status, StoredRun};
 
-#[derive(Default)]
+#[derive(Default, Index, IndexMut)]
 pub struct Runs {
     /// A run's position here is its place in the queue.
+    #[index]
+    #[index_mut]
     entries: Vec<Entry>,
     positions: HashMap<RunKey, usize>,
     /// How many the launcher has yet to see to their end.
     open: usize,
-    /// Those that are running or that Slurm has.
+    /// The positions of the runs that are running, or that Slurm has.
     active: BTreeSet<usize>,
-    /// Those that are queued and held.
+    /// The positions of the runs that are queued and held.
     held: BTreeSet<usize>,
-    /// By the parent's key. A parent need not be one of this launcher's runs.
+    /// The children of each parent. A parent need not be one of this launcher's runs.
     families: HashMap<RunKey, Family>,
 }
 
@@ -86,11 +89,8 @@ impl Runs {
 
     fn file(&mut self, position: usize) {
         let status = &self.entries[position].stored.status;
-        _ = if status.hold().is_some() {
-            self.held.insert(position)
-        } else {
-            self.held.remove(&position)
-        };
+        self.held.remove(&position);
+        self.held.extend(status.hold().map(|_| position));
         if status.state().has_ended() {
             self.close(position);
         } else if status.state() == State::Queued && status.task().is_none() {
@@ -171,19 +171,5 @@ impl Runs {
 
     pub fn into_stored(self) -> Vec<StoredRun> {
         self.entries.into_iter().map(|entry| entry.stored).collect()
-    }
-}
-
-impl std::ops::Index<usize> for Runs {
-    type Output = Entry;
-
-    fn index(&self, position: usize) -> &Entry {
-        &self.entries[position]
-    }
-}
-
-impl std::ops::IndexMut<usize> for Runs {
-    fn index_mut(&mut self, position: usize) -> &mut Entry {
-        &mut self.entries[position]
     }
 }

@@ -12,13 +12,14 @@ use crate::event::Reply;
 
 #[derive(Default)]
 pub struct Sources {
-    /// By the position of their experiment in the sweep.
+    /// The sources, by the position of their experiment in the sweep.
     all: BTreeMap<usize, Source>,
     /// The follow-ups of each parent that has not ended.
     by_parent: HashMap<RunKey, Vec<Unmade>>,
 }
 
 /// An experiment that has yet to get runs.
+#[derive(Default)]
 struct Source {
     /// All its unmade runs are like these, except for their parent.
     example: Unmade,
@@ -73,15 +74,8 @@ impl Sources {
     }
 
     fn source_of(&mut self, unmade: &Unmade) -> &mut Source {
-        self.all.entry(unmade.position).or_insert_with(|| Source {
-            example: unmade.clone(),
-            unended_parents: 0,
-            due: Vec::new(),
-            is_asked: false,
-            is_set_aside: false,
-            slots: usize::MAX,
-            runs: BTreeSet::new(),
-        })
+        let new = || Source { example: unmade.clone(), slots: usize::MAX, ..Source::default() };
+        self.all.entry(unmade.position).or_insert_with(new)
     }
 
     /// `status` is `None` for a parent that was removed.

@@ -74,14 +74,15 @@ impl Admission {
                 format!("`{name}` needs {wanted}, but this machine has {usable}{why}"),
                 "lower `gpus` or `ranks`; `stoker gpus` lists the GPUs",
             ),
-            Err(Impossible::TooLittleMemory { largest_mib }) => Problem::new(
-                format!(
-                    "`{name}` needs {} on {wanted}, but the most there is room for is {}{why}",
-                    Mib(recipe.memory_mib.unwrap_or_default()),
-                    Mib(largest_mib)
-                ),
-                format!("lower `memory` to {largest_mib}MiB or less; it counts for each GPU"),
-            ),
+            Err(Impossible::TooLittleMemory { largest_mib }) => {
+                let [own, most] = [recipe.memory_mib.unwrap_or_default(), largest_mib].map(Mib);
+                Problem::new(
+                    format!(
+                        "`{name}` needs {own} on {wanted}, but the most there is room for is {most}{why}"
+                    ),
+                    format!("lower `memory` to {largest_mib}MiB or less; it counts for each GPU"),
+                )
+            }
         };
         Err(problem.into())
     }

@@ -35,24 +35,18 @@ pub fn exec(
     admission.notes.iter().for_each(|note| report(Report::Note(note.clone())));
     let booked = match admission.needs(recipe, options) {
         Requirements { gpus: 0, .. } => Booked::nothing(),
-        needs => wait_for_gpus(
-            SingleBooker::new(machine, admission.allowed.uuids, needs),
-            usize::from(needs.gpus > 1),
-            report,
-        )?,
+        needs => {
+            let booker = SingleBooker::new(machine, admission.allowed.uuids, needs);
+            wait_for_gpus(booker, usize::from(needs.gpus > 1), report)?
+        }
     };
     for descriptor in booked.lease.iter().flat_map(|lease| lease.descriptors()) {
         rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::empty())
             .doing("hand the booking to the command")?;
     }
-    let error = Command::new(&argv[0])
-        .args(&argv[1..])
-        .envs(
-            Allocation::booked(&booked, recipe.memory_mib.is_some() && !options.exclusive, 1)
-                .variables(false)
-                .0,
-        )
-        .exec();
+    let may_share = recipe.memory_mib.is_some() && !options.exclusive;
+    let variables = Allocation::booked(&booked, may_share, 1).variables(false);
+    let error = Command::new(&argv[0]).args(&argv[1..]).envs(variables.0).exec();
     Err(Problem::new(format!("cannot start `{name}`: {error}"), "check its `#!` line").into())
 }
 

@@ -19,7 +19,7 @@ use crate::running::Placed;
 const MAX_STARTS: usize = 64;
 /// Until it starts, a placed run holds its supervisor's socket and its booking's two files.
 const DESCRIPTORS_PER_START: usize = 3;
-/// For the ledger, the store, git and the next supervisor.
+/// The descriptors that the ledger, the store, git and the next supervisor need.
 const RESERVED_DESCRIPTORS: usize = 12;
 
 struct Round {
@@ -141,18 +141,10 @@ impl LocalBackend {
         self.retract(key);
         let update = Update::Placed(key, booked.placement.clone().into());
         let supervisor = self.pool.take().expect("the pool has grown");
-        self.placed.insert(
-            key,
-            Placed {
-                start,
-                needs,
-                booked,
-                supervisor,
-                states: states.clone(),
-                is_outdated: false,
-                claimed: None,
-            },
-        );
+        let (states, is_outdated) = (states.clone(), false);
+        let placed =
+            Placed { start, needs, booked, supervisor, states, is_outdated, claimed: None };
+        self.placed.insert(key, placed);
         Ok(update)
     }
 
@@ -210,11 +202,8 @@ impl LocalBackend {
             if let Entry::Vacant(entry) =
                 reasons.entry(self.queue[&position].run.experiment.clone())
             {
-                entry.insert(if is_host_limit {
-                    Wait::HostLimit
-                } else {
-                    self.explain(&shortage, &states)
-                });
+                let explained = (!is_host_limit).then(|| self.explain(&shortage, &states));
+                entry.insert(explained.unwrap_or(Wait::HostLimit));
             }
         }
         updates.push(Update::Waiting(reasons));
@@ -230,12 +219,9 @@ impl LocalBackend {
             }
             Wait::Shortage { shortage: Shortage::Room(..), obstacles } => {
                 let lent = states.iter().filter(|state| self.loans.contains_key(&state.gpu.uuid));
-                obstacles.extend(lent.map(|state| {
-                    format!(
-                        "GPU {} is lent, until its time is up or you `stoker set --exclude none`",
-                        state.gpu.label()
-                    )
-                }));
+                const LENT: &str =
+                    "is lent, until its time is up or you `stoker set --exclude none`";
+                obstacles.extend(lent.map(|state| format!("GPU {} {LENT}", state.gpu.label())));
             }
             _ => {}
         }

@@ -84,15 +84,9 @@ fn record(store: &Store, ended: Vec<(Attempt, Outcome)>) -> Result<()> {
             let Some(stored) = store.runs_with_keys(&[run])?.pop() else { continue };
             let superseded = store.layout().attempt(id, number + 1).path().exists();
             let circumstances = Circumstances { superseded, ..Circumstances::default() };
-            store.end_attempt(
-                run,
-                AttemptEnd {
-                    number,
-                    outcome,
-                    circumstances,
-                    allowed_retries: stored.run.recipe.retries,
-                },
-            )?;
+            let allowed_retries = stored.run.recipe.retries;
+            store
+                .end_attempt(run, AttemptEnd { number, outcome, circumstances, allowed_retries })?;
         }
         Ok(())
     })

@@ -146,6 +146,6 @@ pub struct Placed {
     pub states: Rc<[GpuState]>,
     /// The launch's options have changed since.
     pub is_outdated: bool,
-    /// Set once a Slurm worker has won the attempt for this supervisor.
+    /// The attempt that a Slurm worker has already won for this supervisor.
     pub claimed: Option<AttemptSpec>,
 }

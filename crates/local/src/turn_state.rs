@@ -11,7 +11,7 @@ type Turns = BTreeSet<(Turn, usize)>;
 
 #[derive(Default)]
 pub struct TurnState {
-    /// Set once it is in a store's queue, which a Slurm worker never is.
+    /// The launch that takes turns. A Slurm worker has none, since it is in no store's queue.
     pub launch: Option<LaunchKey>,
     pub on_cpu: Turns,
     pub on_gpus: Turns,

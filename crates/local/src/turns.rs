@@ -16,8 +16,8 @@ use crate::recovery;
 use crate::turn_state::TurnState;
 
 const LOOK: Duration = Duration::from_millis(250);
-/// For a launcher whose turn is next, since a core is idle until it looks.
-const KEEN_LOOK: Duration = Duration::from_millis(50);
+/// A launcher whose turn is next looks more often, since a core is idle until it does.
+const LOOK_WHEN_NEXT: Duration = Duration::from_millis(50);
 
 impl LocalBackend {
     /// A person at a terminal goes first, and a run's own sweep would wait for that very run.
@@ -36,7 +36,7 @@ impl LocalBackend {
     pub(crate) fn look_at_store(&mut self, store: &Store) -> Result<Vec<Update>> {
         let TurnState { posted, others_running, others_ahead, .. } = self.turn_state;
         let is_behind = others_ahead > 0 || posted.is_some() && others_running > 0;
-        let pause = if is_behind && others_ahead <= 1 { KEEN_LOOK } else { LOOK };
+        let pause = if is_behind && others_ahead <= 1 { LOOK_WHEN_NEXT } else { LOOK };
         self.turn_state.next_look = Some(Instant::now() + pause);
         if is_behind && others_ahead == 0 {
             // What keeps the cores may have ended with no launcher to say so.
@@ -79,12 +79,8 @@ impl LocalBackend {
         let room: usize = before_others.take(self.cores).map(cores).sum();
         if room == 0 {
             let second = alive.next().map(|(turn, other, _)| (turn, other));
-            self.turn_state.others_ahead =
-                if self.turn_state.on_cpu.iter().take(1).all(|own| is_before(second, own)) {
-                    1
-                } else {
-                    2
-                };
+            let is_next = self.turn_state.on_cpu.first().is_none_or(|own| is_before(second, own));
+            self.turn_state.others_ahead = if is_next { 1 } else { 2 };
             self.turn_state.cpu_room = Some(0);
             return Ok(());
         }
@@ -106,7 +102,7 @@ impl LocalBackend {
         Ok(())
     }
 
-    /// Under the store's lock, since another launcher may have seen the same core free.
+    /// Call it under the store's lock, since another launcher may have seen the same core free.
     pub(crate) fn has_core(&self, store: &Store) -> Result<bool> {
         let Some(launch) = self.place_in_line().filter(|_| self.shares_cores()) else {
             return Ok(true);
@@ -115,7 +111,7 @@ impl LocalBackend {
         Ok(others == 0 || others + self.own_on_cpu() <= self.cores)
     }
 
-    /// For its bookings and its ticket.
+    /// The launcher's place in the line, as its bookings and its ticket tell it to others.
     pub(crate) fn standing(&self) -> Option<Standing> {
         self.place_in_line()?;
         let hash = blake3::hash(self.layout.root().as_os_str().as_encoded_bytes());

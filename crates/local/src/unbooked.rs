@@ -17,12 +17,10 @@ impl UnbookedGpus {
         if usage.unbooked_gpus.is_empty() || !self.0.insert(attempt.experiment.clone()) {
             return None;
         }
+        let RunningAttempt { id, experiment, placement, .. } = attempt;
+        let (booked, used) = (placement.labels(), usage.unbooked_gpus.join(","));
         let message = format!(
-            "run {} of `{}` has booked GPU {}, but holds memory on GPU {}, where it is now counted",
-            attempt.id,
-            attempt.experiment,
-            attempt.placement.labels(),
-            usage.unbooked_gpus.join(",")
+            "run {id} of `{experiment}` has booked GPU {booked}, but holds memory on GPU {used}, where it is now counted"
         );
         let hint =
             "its command must leave `CUDA_VISIBLE_DEVICES` as it is; `--devices` limits the GPUs";

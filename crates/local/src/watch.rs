@@ -16,7 +16,7 @@ use crate::measure::ending;
 use crate::running::{Link, Placed, RunningAttempt};
 
 impl LocalBackend {
-    /// For a placed run, whose status has the new attempt.
+    /// The run must be placed, and its status must have the new attempt.
     pub(crate) fn spec(&self, StoredRun { key, run, status }: &StoredRun) -> Result<AttemptSpec> {
         let Placed { needs, booked, .. } = &self.placed[key];
         let at_once = self.running.len() + self.placed.len();
@@ -78,21 +78,20 @@ impl LocalBackend {
         let since = Instant::now();
         let folder = self.layout.attempt(id, number);
         let link = Link::LookAt(since);
-        self.watch(
-            stored.key,
-            RunningAttempt {
-                position,
-                id,
-                experiment: stored.run.experiment.clone(),
-                number,
-                folder,
-                placement,
-                since,
-                link,
-                usage,
-                stall: None,
-            },
-        );
+        let experiment = stored.run.experiment.clone();
+        let attempt = RunningAttempt {
+            position,
+            id,
+            experiment,
+            number,
+            folder,
+            placement,
+            since,
+            link,
+            usage,
+            stall: None,
+        };
+        self.watch(stored.key, attempt);
     }
 
     fn watch(&mut self, key: RunKey, attempt: RunningAttempt) {
@@ -152,11 +151,8 @@ impl LocalBackend {
                 && attempt.folder.requested_stop().is_none(),
             ..Circumstances::default()
         };
-        let usage = self.booker.scheduler.ended(
-            attempt.position,
-            ending(&outcome),
-            &states.unwrap_or_default(),
-        );
+        let states = states.unwrap_or_default();
+        let usage = self.booker.scheduler.ended(attempt.position, ending(&outcome), &states);
         Finished { outcome, circumstances, usage }
     }
 }

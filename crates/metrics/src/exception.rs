@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::afterwords;
+use crate::epilogue;
 
 const TRACEBACK: &str = "Traceback (most recent call last):";
 /// Room for the rest of its message, and for what libraries print on the way out. An exception that
@@ -21,9 +21,9 @@ static EXCEPTION: LazyLock<Regex> =
 /// The exception that ended it, or else the last line that could be about its end.
 pub(crate) fn cause(tail: &str) -> Option<String> {
     let lines = lines_of(tail);
-    let telling = afterwords::without(&lines);
+    let telling = epilogue::strip(&lines);
     let last = || telling.last().or(lines.last()).map(|&line| line.to_owned());
-    fatal(&telling).map(str::to_owned).or_else(|| afterwords::hydras_message(&lines)).or_else(last)
+    fatal(&telling).map(str::to_owned).or_else(|| epilogue::hydras_message(&lines)).or_else(last)
 }
 
 fn lines_of(tail: &str) -> Vec<&str> {
@@ -33,9 +33,8 @@ fn lines_of(tail: &str) -> Vec<&str> {
 /// The exception's first line, such as `KeyError: 'lr'`.
 fn fatal<'a>(lines: &[&'a str]) -> Option<&'a str> {
     let raised_at = |header: usize| {
-        (header + 1..lines.len())
-            .find(|&at| !lines[at].starts_with(' '))
-            .filter(|&at| EXCEPTION.is_match(lines[at]))
+        let unindented = (header + 1..lines.len()).find(|&at| !lines[at].starts_with(' '));
+        unindented.filter(|&at| EXCEPTION.is_match(lines[at]))
     };
     let headers = (0..lines.len()).rev().filter(|&at| lines[at].ends_with(TRACEBACK));
     let mut raised = headers.filter_map(raised_at);

@@ -18,12 +18,9 @@ pub fn parse(text: &[u8]) -> Option<Value> {
         Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|NaN|-?Infinity"#).expect("a valid pattern")
     });
     serde_json::from_slice(text).ok().or_else(|| {
-        let quote = |found: &Captures| {
-            if found[0].starts_with(b"\"") {
-                found[0].to_vec()
-            } else {
-                [b"\"", &found[0], b"\""].concat()
-            }
+        let quote = |found: &Captures| match &found[0] {
+            text @ [b'"', ..] => text.to_vec(),
+            bare => [b"\"", bare, b"\""].concat(),
         };
         serde_json::from_slice(&BARE.replace_all(text, quote)).ok()
     })

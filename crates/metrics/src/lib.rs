@@ -2,13 +2,12 @@
 //!
 //! Nothing here fails. What cannot be read, or could be read two ways, becomes a note for the user.
 
-mod afterwords;
 mod checkpoints;
 mod clock;
+mod epilogue;
 mod exception;
 mod files;
 mod found;
-mod harvest;
 mod json;
 mod judging;
 mod live;
@@ -20,6 +19,7 @@ mod pattern;
 mod printed;
 mod reader;
 mod reduce;
+mod run_metrics;
 mod series;
 mod source;
 mod sources;
@@ -27,13 +27,13 @@ mod table;
 mod tail;
 
 pub use checkpoints::{SavedFile, checkpoints};
-pub use harvest::{RunMetrics, spec_key};
 pub use judging::{goal_curve, judging_pause};
 pub use live::{Live, trend};
 pub use loggers::Logger;
 pub use pattern::{check_patterns, regex};
 pub use printed::offered_names;
-pub use reader::{Reader, harvest};
+pub use reader::{Reader, read_ended};
+pub use run_metrics::{RunMetrics, spec_key};
 pub use series::{Point, Series};
 pub use sources::{Attempt, Sources};
 pub use tail::News;

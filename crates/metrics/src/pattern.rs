@@ -28,11 +28,9 @@ pub fn regex(pattern: &str) -> Result<regex::bytes::Regex, Problem> {
     regex::bytes::RegexBuilder::new(pattern).multi_line(true).build().map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Problem::new(
-            format!("`{pattern}` is not a regular expression: {cause}"),
-            "put a backslash before a literal ( [ or {; look-around is not supported",
-        )
-        .about(pattern)
+        let hint = "put a backslash before a literal ( [ or {; look-around is not supported";
+        Problem::new(format!("`{pattern}` is not a regular expression: {cause}"), hint)
+            .about(pattern)
     })
 }
 
@@ -44,11 +42,9 @@ pub fn value_pattern(pattern: &str) -> Result<(Regex, usize), Problem> {
     regex(pattern)?;
     let tree = ast::parse::Parser::new().parse(pattern).ok();
     let Some(group) = tree.as_ref().and_then(value_group) else {
-        return Err(Problem::new(
-            format!("`{pattern}` has no group to take a number from"),
-            "put the number's part in brackets, as in `loss ([0-9.]+)`",
-        )
-        .about(pattern));
+        let message = format!("`{pattern}` has no group to take a number from");
+        let hint = "put the number's part in brackets, as in `loss ([0-9.]+)`";
+        return Err(Problem::new(message, hint).about(pattern));
     };
     let start = group.ast.span().start.offset;
     let end = group.ast.span().end.offset;

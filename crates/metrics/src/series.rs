@@ -60,12 +60,7 @@ impl Series {
     /// Whether neither had its second value before the other had its first. Otherwise, as after a
     /// validation before training, their counts are one apart.
     pub(crate) fn begins_with(&self, other: &Self) -> bool {
-        let leads = |one: &Self, other: &Self| {
-            one.opening
-                .get(1)
-                .zip(other.opening.first())
-                .is_some_and(|(second, first)| second <= first)
-        };
+        let leads = |one: &Self, other: &Self| matches!((&one.opening[..], &other.opening[..]), ([_, second, ..], [first, ..]) if second <= first);
         !leads(self, other) && !leads(other, self)
     }
 

@@ -93,10 +93,8 @@ fn from_header(text: &str, delimiter: u8) -> Option<Vec<Row>> {
     // A row of units may stand between the names and the numbers.
     let is_unit = |cell: &String| cell.chars().count() <= 2 || cell.starts_with(['(', '[']);
     let is_header = |(_, cells): &mut Row| {
-        cells.len() == table[0].1.len()
-            && cells.len() > 1
-            && !cells.contains(&String::new())
-            && !has_number(cells)
+        let fits = cells.len() == table[0].1.len() && cells.len() > 1;
+        fits && !cells.contains(&String::new()) && !has_number(cells)
     };
     if let Some(names) = rows.pop_if(is_header).filter(|_| table[0].1.iter().all(is_unit)) {
         table[0] = names;

@@ -38,7 +38,7 @@ impl Amendment {
         *self == Self::default()
     }
 
-    /// Both, of which this is the later.
+    /// Combines two amendments. Where both set a value, this one wins.
     pub fn after(self, earlier: Self) -> Self {
         Self {
             priority: self.priority.or(earlier.priority),

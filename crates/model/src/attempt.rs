@@ -33,7 +33,7 @@ pub enum Stop {
 
 /// All that decides a run's next state after an attempt in a Slurm job. The outcome alone does not,
 /// and the database and every worker must come to the same state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub outcome: Outcome,
     pub circumstances: Circumstances,

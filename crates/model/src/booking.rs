@@ -61,7 +61,7 @@ pub struct Ticket {
     pub least_mib: u64,
     pub alone: bool,
     pub load: Option<u32>,
-    /// Without it, the waiter holds no GPU and wants room for one run, as `stoker exec` does.
+    /// A waiter with no standing holds no GPU and wants room for one run, as `stoker exec` does.
     #[serde(default)]
     pub standing: Option<Standing>,
 }
@@ -70,14 +70,14 @@ pub struct Ticket {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Standing {
-    /// The same as [`Booking::queue`].
+    /// The hash of its store, as in [`Booking::queue`].
     pub queue: u64,
     /// The priority and the launch of its next run, which order the launchers of one store.
     pub priority: i32,
     pub queued_by: i64,
     /// How many runs it could start.
     pub runs: u32,
-    /// Since it began to wait, or a run of its store last started or ended.
+    /// When the launcher began to wait, or a run of its store last started or ended.
     pub since: Duration,
     pub renewed: Duration,
 }

@@ -29,7 +29,7 @@ pub struct Code {
     pub sources: Option<String>,
     /// The files that its command line named, each with a fingerprint.
     pub files: BTreeMap<String, String>,
-    /// The same for attempts that ran the same code.
+    /// Attempts that ran the same code have the same fingerprint.
     #[serde(rename = "version")]
     pub fingerprint: String,
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::run::RunId;
 use crate::text::Mib;
@@ -20,14 +21,15 @@ pub struct Demand {
     pub alone: bool,
     /// The percentage of a GPU's time that it takes by itself.
     pub load: Option<u32>,
-    /// That is a guess, until enough of its kind has been measured.
+    /// The load is a guess, until enough runs of this kind have been measured.
     #[serde(default)]
     pub is_load_assumed: bool,
 }
 
 /// Why a booking has its size. Stored: variants and fields may be added, and never changed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Basis {
     Declared,
     Learned {
@@ -42,17 +44,6 @@ pub enum Basis {
     Unknown,
     /// An earlier attempt ran out of memory.
     Retry,
-}
-
-impl Basis {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Declared => "declared",
-            Self::Learned { .. } => "learned",
-            Self::Unknown => "unknown",
-            Self::Retry => "retry",
-        }
-    }
 }
 
 impl fmt::Display for Basis {
@@ -97,11 +88,8 @@ impl MoreRoom {
     /// One more try on the same kind of GPU, unless the last one was [alone](Self::is_alone) already.
     pub fn once_alone(previous: Option<Self>) -> Option<Self> {
         let Self { times, least_mib, .. } = previous.unwrap_or_default();
-        (!previous.is_some_and(Self::is_alone)).then_some(Self {
-            times: times + 1,
-            mib: None,
-            least_mib,
-        })
+        let next = Self { times: times + 1, mib: None, least_mib };
+        (!previous.is_some_and(Self::is_alone)).then_some(next)
     }
 
     /// What to try next, or `None` if the run has had the most that the machine can give.

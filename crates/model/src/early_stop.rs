@@ -38,7 +38,7 @@ pub enum Sign {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EarlyStop {
-    /// At which it was judged. The run may have gone a little further.
+    /// The step at which the run was judged. It may have gone a little further.
     pub step: f64,
     pub metric: String,
     pub value: Number,
@@ -92,12 +92,8 @@ impl fmt::Display for EarlyStop {
             StopCause::Losing { seeds, better, others, best } => {
                 let mean = (*seeds > 1).then(|| format!(" (the mean of {seeds} seeds)"));
                 write!(f, "{metric} was {value} at step {step}{}, ", mean.unwrap_or_default())?;
-                write!(
-                    f,
-                    "behind {better} of {} (best {})",
-                    count(*others, "other point"),
-                    brief(*best)
-                )
+                let (others, best) = (count(*others, "other point"), brief(*best));
+                write!(f, "behind {better} of {others} (best {best})")
             }
             StopCause::Met(sign) | StopCause::Reached(sign) => match sign {
                 Sign::NotFinite => write!(f, "{metric} was {value} at step {step}"),

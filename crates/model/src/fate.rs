@@ -17,7 +17,7 @@ use crate::process::Identity;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Started {
     pub supervisor: Identity,
-    /// In the environment of every process of the attempt.
+    /// A mark in the environment of every process of the attempt.
     pub token: String,
     pub began_ms: u64,
     pub cwd: PathBuf,
@@ -26,7 +26,7 @@ pub struct Started {
     /// What no launcher has recorded, because a Slurm job began it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_job: Option<(Placement, Code)>,
-    /// Of any other attempt, for a database that is rebuilt from the folders.
+    /// The code of an attempt outside a job, for a database that is rebuilt from the folders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
 }
@@ -63,7 +63,7 @@ pub enum Presence {
     Orphaned,
     /// It is out of reach, as on another host.
     Unknown,
-    /// With Slurm's cause, if that has ended it.
+    /// No process is left. If Slurm has ended the job, this has its cause.
     Gone(Option<Cause>),
 }
 

@@ -96,7 +96,7 @@ impl Gpu {
         if self.instance.is_some() { self.uuid.clone() } else { self.index.to_string() }
     }
 
-    /// As far as can be, where the driver does not say.
+    /// Where the driver does not say, the GPUs count as far apart.
     pub fn distance_to(&self, other: &Self) -> u8 {
         self.distances.get(other.index as usize).copied().unwrap_or(u8::MAX)
     }

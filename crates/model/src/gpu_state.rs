@@ -11,7 +11,7 @@ use crate::process::Process;
 const IDLE_MIB: u64 = 128;
 
 /// A GPU together with its bookings.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct GpuState {
     pub gpu: Gpu,
     pub shares: Vec<Share>,
@@ -73,15 +73,7 @@ impl GpuState {
             }
         }
         let other_processes = attribute(&gpu.processes, bookings, &mut shares);
-        let mut state = Self {
-            gpu,
-            shares,
-            other_processes,
-            others_mib: 0,
-            unlisted_mib: 0,
-            others_load: 0,
-            available_mib: 0,
-        };
+        let mut state = Self { gpu, shares, other_processes, ..Self::default() };
         state.count(unlisted_before);
         state.others_load = state.estimate_others_load(load_before);
         state

@@ -1,8 +1,8 @@
 //! Where a run's numbers are to be found, and which of them counts.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::metric_name::is_counter;
@@ -28,7 +28,7 @@ pub struct MetricSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
-    /// Without one, the numbers come from a file, or else from after the name in the output.
+    /// With no pattern, the numbers come from a file, or else from after the name in the output.
     pub pattern: Option<String>,
     pub reduce: Reduce,
 }
@@ -41,7 +41,7 @@ pub enum Reduce {
     Last,
     Min,
     Max,
-    /// For numbers as noisy as the returns of single episodes.
+    /// This suits numbers as noisy as the returns of single episodes.
     #[serde(rename = "mean_of_last_100")]
     MeanOfLast100,
 }
@@ -52,7 +52,8 @@ impl Reduce {
     pub const NAMES: [&str; 4] = ["last", "min", "max", "mean_of_last_100"];
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[display("{} {metric}", if *maximise { "max" } else { "min" })]
 pub struct Goal {
     pub metric: String,
     pub maximise: bool,
@@ -90,20 +91,16 @@ impl FromStr for Goal {
             "min" | "minimize" | "minimise" => Some(false),
             _ => None,
         };
-        (maximise.filter(|_| !metric.trim().is_empty()))
-            .map(|maximise| Self { metric: metric.trim().to_owned(), maximise })
-            .ok_or_else(|| {
-                Problem::new(
-                    format!("`{text}` is not a goal"),
-                    "write it like `max accuracy` or `min loss`",
-                )
-            })
+        let goal = maximise.map(|maximise| Self { metric: metric.trim().to_owned(), maximise });
+        let hint = "write it like `max accuracy` or `min loss`";
+        let unclear = || Problem::new(format!("`{text}` is not a goal"), hint);
+        goal.filter(|goal| !goal.metric.is_empty()).ok_or_else(unclear)
     }
 }
 
-impl fmt::Display for Goal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.maximise { "max" } else { "min" }, self.metric)
+impl Metric {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), pattern: None, reduce: Reduce::Last }
     }
 }
 
@@ -119,11 +116,7 @@ impl FromStr for Metric {
                 "give a name, as in 'val loss', or with a pattern, as in 'loss=loss ([0-9.]+)'";
             return Err(Problem::new(format!("`{text}` is not a metric"), hint));
         }
-        Ok(Self {
-            name: name.trim().into(),
-            pattern: pattern.map(Into::into),
-            reduce: Reduce::Last,
-        })
+        Ok(Self { pattern: pattern.map(Into::into), ..Self::named(name.trim()) })
     }
 }
 

@@ -1,13 +1,16 @@
 //! What a metric is called, and what its name says of it.
 
-use std::fmt;
-
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
+use derive_more::Display;
+use serde::Deserialize;
+use serde_with::SerializeDisplay;
 
 /// The name of one of a run's numbers. It is shown and stored as `NAME` or `NAME (last)`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "CompactString", into = "String")]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Display, SerializeDisplay,
+)]
+#[serde(from = "CompactString")]
+#[display("{name}{}", if *is_last { LAST } else { "" })]
 pub struct MetricName {
     pub name: CompactString,
     /// The value is from the run's end, where `select` has taken the others from the best step.
@@ -44,18 +47,6 @@ impl From<CompactString> for MetricName {
             Some(name) => Self { name: name.into(), is_last: true },
             None => Self { name: text, is_last: false },
         }
-    }
-}
-
-impl From<MetricName> for String {
-    fn from(name: MetricName) -> Self {
-        name.to_string()
-    }
-}
-
-impl fmt::Display for MetricName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.name, if self.is_last { LAST } else { "" })
     }
 }
 

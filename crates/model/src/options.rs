@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 /// Stored as JSON: new fields need a default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default)]
 pub struct Options {
     pub cpu: bool,
@@ -20,30 +21,13 @@ pub struct Options {
     pub exclusive: bool,
     pub debug: bool,
     pub keep_going: bool,
+    /// The default is longer than the 30 s that torchrun gives its own ranks.
+    #[default(Duration::from_secs(40))]
     pub grace: Duration,
     pub on_slurm: bool,
     /// Why the sweep was made, in the user's words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            cpu: false,
-            jobs: None,
-            selection: Selection::default(),
-            mask: None,
-            max_gpus: None,
-            exclusive: false,
-            debug: false,
-            keep_going: false,
-            // Longer than the 30 s that torchrun gives its own ranks.
-            grace: Duration::from_secs(40),
-            on_slurm: false,
-            note: None,
-        }
-    }
 }
 
 /// GPUs named by index (`2`), MIG instance (`2:1`) or UUID prefix.

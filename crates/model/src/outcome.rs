@@ -4,13 +4,15 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::early_stop::EarlyStop;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, SmartDefault)]
 pub struct Outcome {
+    #[default(Verdict::Lost)]
     pub verdict: Verdict,
-    /// As a shell would give it: 128 plus the signal, for a process that was killed.
+    /// The code that a shell would give: 128 plus the signal, for a process that was killed.
     pub exit_code: Option<i32>,
     /// The rank that failed first, in a run that has ranks.
     pub rank: Option<u32>,
@@ -20,7 +22,7 @@ pub struct Outcome {
     #[serde(rename = "last_line")]
     pub error_line: Option<String>,
     pub ended_ms: u64,
-    /// By a clock that does not jump.
+    /// The attempt's time, by a clock that does not jump.
     pub took_ms: Option<u64>,
     /// One of its `inputs` changed while it ran.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -75,7 +77,7 @@ pub enum Cause {
 #[serde(rename_all = "snake_case")]
 pub enum Symptom {
     OutOfMemory,
-    /// The same from JAX or TensorFlow, whose pool of memory fragments when it has to grow.
+    /// JAX or TensorFlow ran out of GPU memory. Their pool fragments when it has to grow.
     PoolExhausted,
     OutOfRam,
     PortTaken,
@@ -105,17 +107,7 @@ impl Symptom {
 impl Outcome {
     /// An outcome of which only the verdict is known. Whoever records it adds [the time](Self::at).
     pub fn bare(verdict: Verdict) -> Self {
-        Self {
-            verdict,
-            exit_code: None,
-            rank: None,
-            symptom: None,
-            error_line: None,
-            ended_ms: 0,
-            took_ms: None,
-            has_changed_input: false,
-            has_overwritten: false,
-        }
+        Self { verdict, ..Self::default() }
     }
 
     pub fn at(self, ended_ms: u64) -> Self {

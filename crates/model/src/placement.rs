@@ -33,12 +33,12 @@ pub struct Placement {
 pub struct SlurmJob {
     /// Like `12_3`.
     pub id: String,
-    /// Its submission's, and its index there.
+    /// The token of the job's submission. `index` is the run's place in that submission.
     pub token: String,
     pub index: u32,
     /// Like `node[1-2]`.
     pub nodes: String,
-    /// Set if the job is a worker: how often it had been requeued.
+    /// How often the job has been requeued, if it is a worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker_restarts: Option<u32>,
 }

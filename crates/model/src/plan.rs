@@ -20,7 +20,7 @@ pub struct Plan {
 
 /// Runs that a sweep has yet to make, since they depend on results: a search's next points, or the
 /// follow-ups of one parent, such as a run for each of its checkpoints.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unmade {
     /// The position of the experiment in its sweep.
     pub position: usize,

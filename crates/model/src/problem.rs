@@ -63,10 +63,7 @@ impl std::error::Error for Problem {}
 /// The known name that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
-    known
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), candidate))
-        .filter(|(likeness, _)| *likeness >= 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let likeness = |other: &str| strsim::jaro_winkler(&name, &other.to_lowercase());
+    let near = known.into_iter().filter(|other| likeness(other) >= 0.8);
+    near.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

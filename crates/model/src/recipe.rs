@@ -4,6 +4,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
+use strum::IntoStaticStr;
 
 use crate::code::Code;
 use crate::early_stop::StopIf;
@@ -27,7 +29,7 @@ pub struct Recipe {
     pub cwd: String,
     pub gpus: Option<u32>,
     pub ranks: Option<u32>,
-    /// Only on Slurm: elsewhere all ranks are on the one machine.
+    /// Nodes count only on Slurm. Elsewhere all ranks are on the one machine.
     pub nodes: Option<u32>,
     pub slurm: Slurm,
     pub memory_mib: Option<u64>,
@@ -105,19 +107,14 @@ impl Recipe {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     /// A program and its arguments, each text or a template.
+    #[default]
     Words(Vec<Value>),
     /// A template for `sh -c`.
     Shell(String),
-}
-
-impl Default for Command {
-    fn default() -> Self {
-        Self::Words(Vec::new())
-    }
 }
 
 impl Command {
@@ -135,8 +132,9 @@ impl Command {
 }
 
 /// How parameters follow the command.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Style {
     #[default]
     Flags,
@@ -149,12 +147,7 @@ impl Style {
     const ALL: [Self; 4] = [Self::Flags, Self::Equals, Self::Hydra, Self::None];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Flags => "flags",
-            Self::Equals => "equals",
-            Self::Hydra => "hydra",
-            Self::None => "none",
-        }
+        self.into()
     }
 }
 

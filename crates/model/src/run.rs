@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::placeholder;
 use crate::recipe::{Command, Recipe};
@@ -16,7 +17,7 @@ pub struct Run {
     pub id: RunId,
     pub experiment: Arc<str>,
     pub recipe: Arc<Recipe>,
-    /// As written, with placeholders still in them.
+    /// The parameters as they were written, with placeholders still in them.
     pub params: Params,
     pub seed: Option<u64>,
     pub parent: Option<Arc<Parent>>,
@@ -39,7 +40,7 @@ pub struct Parent {
     pub id: RunId,
     pub params: Params,
     pub seed: Option<u64>,
-    /// Those of its parameters that results leave out.
+    /// The parameters that are no part of its point, such as the seed's.
     pub incidental: Vec<Key>,
     /// Its [`Run::setup`].
     pub setup: Params,
@@ -133,8 +134,10 @@ impl Run {
 }
 
 /// Sixty bits of a hash of what defines a run's result, as twelve letters and digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(
+    Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr,
+)]
+
 pub struct RunId([u8; 12]);
 
 /// Crockford's alphabet, which leaves out the letters that look like digits.
@@ -165,20 +168,6 @@ impl FromStr for RunId {
         (letters.filter(|letters| letters.iter().all(|letter| ALPHABET.contains(letter))))
             .map(Self)
             .ok_or_else(|| format!("`{text}` is not a run id"))
-    }
-}
-
-impl TryFrom<String> for RunId {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<RunId> for String {
-    fn from(id: RunId) -> Self {
-        id.as_str().to_owned()
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Slurm {
     pub partition: Option<String>,
     pub account: Option<String>,
     pub time: Option<Duration>,
-    /// For each rank, or for each GPU of a worker.
+    /// The cores for each rank, or for each GPU of a worker.
     pub cpus: Option<u32>,
     /// Host memory on each node.
     pub mem_mib: Option<u64>,

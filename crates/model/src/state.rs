@@ -1,18 +1,32 @@
 //! The states by which users know a run.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::problem::Problem;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
+    Running,
     #[default]
     Queued,
-    Running,
     Succeeded,
     /// Early, for its numbers. That is no failure.
     Stopped,
@@ -22,26 +36,10 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 7] = [
-        Self::Running,
-        Self::Queued,
-        Self::Succeeded,
-        Self::Stopped,
-        Self::Failed,
-        Self::Cancelled,
-        Self::Skipped,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Stopped => "stopped",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Skipped => "skipped",
-        }
+        self.into()
     }
 
     pub fn has_ended(self) -> bool {
@@ -49,17 +47,11 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 impl FromStr for State {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        (Self::ALL.into_iter().find(|state| text.eq_ignore_ascii_case(state.name())))
-            .ok_or_else(|| Problem::unknown("state", text, Self::ALL.map(Self::name)))
+        (Self::ALL.iter().copied().find(|state| text.eq_ignore_ascii_case(state.name())))
+            .ok_or_else(|| Problem::unknown("state", text, Self::ALL.iter().map(Into::into)))
     }
 }

@@ -13,7 +13,7 @@ use crate::run::{Parent, Run};
 use crate::value::{Params, Value};
 
 /// Both folders are absolute and free of links.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct StorePaths {
     pub root: PathBuf,
     /// The folder of all runs' folders.
@@ -23,7 +23,7 @@ pub struct StorePaths {
 }
 
 impl StorePaths {
-    /// For a store that has never moved.
+    /// The paths of a store that has never moved.
     pub fn new(root: &Path) -> Result<Self, Problem> {
         let runs_dir = format!("{}/runs", utf8(root)?);
         Ok(Self { root: root.to_owned(), first_runs_dir: runs_dir.clone(), runs_dir })

@@ -34,7 +34,7 @@ pub struct Summary {
     pub last_step: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub places: Option<Box<Places>>,
-    /// Only of a running run.
+    /// Only a running run has this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest: Option<Box<Latest>>,
 }
@@ -58,7 +58,7 @@ pub struct Places {
 /// How far a running run has come. Its JSON is public.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Latest {
-    /// Of any of its metrics.
+    /// The highest step of any of its metrics.
     pub step: Option<f64>,
     /// The goal, or until that has a value, another.
     pub metric: String,

@@ -20,7 +20,7 @@ pub struct Usage {
     /// It shared a GPU that had no time to spare, which hides its own load.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_crowded: bool,
-    /// From its first sample to its last.
+    /// The time from the first sample to the last.
     pub watched: Duration,
     pub ram_mib: Option<u64>,
     /// The labels of the GPUs that it was seen on without having booked them.
@@ -50,7 +50,7 @@ pub struct Conditions {
     pub shared: bool,
     /// The GPUs were nearly empty, and the machine has none much larger.
     pub is_best: bool,
-    /// As it ended, others held so much that its own booking was no longer there to be had.
+    /// When it ended, other processes held so much that its own booking was no longer free.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_squeezed: bool,
     /// It, or a run of the same command, was seen on another GPU in place of its own.

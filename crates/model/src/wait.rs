@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::demand::{Basis, Demand};
@@ -11,20 +12,26 @@ use crate::slurm::Task;
 use crate::text::{Mib, some_gpus};
 
 /// What the scheduler lacks for a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Shortage {
     /// As many runs as allowed are running.
+    #[display("another to end, since the limit of `--jobs` is reached")]
     Slot,
     /// It needs no GPU, and each core has such a run.
+    #[display("a CPU core, since each has a run or a rank")]
     Core,
     /// It would fit on a GPU that `--max-gpus` leaves to others.
+    #[display("a GPU within the limit of `--max-gpus`")]
     GpuLimit,
     /// The host has too little RAM left for a run that takes this much.
+    #[display("{} of the host's RAM", Mib(*_0))]
     Ram(u64),
     /// No GPU has the memory or the time for it.
+    #[display("{}", wanted(_0, _1))]
     Room(Demand, Basis),
     /// It would fit, but the room is kept for a run that is ahead of it.
+    #[display("its turn, after a run that goes first or a user who holds less")]
     Turn,
 }
 
@@ -32,7 +39,7 @@ pub enum Shortage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
-    /// With a line for each GPU that is taken or broken.
+    /// `obstacles` has a line for each GPU that is taken or broken.
     Shortage {
         shortage: Shortage,
         obstacles: Vec<String>,
@@ -46,9 +53,9 @@ pub enum Wait {
         job: Option<String>,
         reason: Option<String>,
     },
-    /// With the job that is next and Slurm's reason, if no worker of its pool is running.
+    /// If no worker of its pool is running, the text names the next job and Slurm's reason.
     Worker(Option<String>),
-    /// These three hold Slurm's own words.
+    /// This and the next two hold Slurm's own words.
     SlurmUnreached(String),
     SlurmFull(String),
     SlurmDependency(String),
@@ -72,7 +79,7 @@ pub enum Wait {
 pub type Waits = BTreeMap<Arc<str>, Wait>;
 
 impl Wait {
-    /// For a queued run that Slurm has.
+    /// Why a run waits that is queued in Slurm.
     pub fn in_slurm(task: &Task) -> Self {
         if task.is_pooled {
             return Self::Worker(task.wait.clone());
@@ -173,21 +180,6 @@ impl Shortage {
     }
 }
 
-impl fmt::Display for Shortage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Slot => f.write_str("another to end, since the limit of `--jobs` is reached"),
-            Self::Core => f.write_str("a CPU core, since each has a run or a rank"),
-            Self::GpuLimit => f.write_str("a GPU within the limit of `--max-gpus`"),
-            Self::Ram(mib) => write!(f, "{} of the host's RAM", Mib(*mib)),
-            Self::Room(demand, basis) => f.write_str(&wanted(demand, basis)),
-            Self::Turn => {
-                f.write_str("its turn, after a run that goes first or a user who holds less")
-            }
-        }
-    }
-}
-
 fn wanted(demand: &Demand, basis: &Basis) -> String {
     let gpus = some_gpus(demand.gpus);
     let time = match demand.load {
@@ -200,7 +192,7 @@ fn wanted(demand: &Demand, basis: &Basis) -> String {
     match (demand.mib, basis) {
         (Some(mib), _) if demand.alone => format!("{gpus} to itself, with {}", Mib(mib)),
         (Some(mib), Basis::Declared) => format!("{} on {gpus}{time}", Mib(mib)),
-        (Some(mib), _) => format!("{} ({}) on {gpus}{time}", Mib(mib), basis.name()),
+        (Some(mib), _) => format!("{} ({}) on {gpus}{time}", Mib(mib), <&str>::from(basis)),
         (None, Basis::Retry) => format!(
             "{gpus} to itself with {} or more, after running out of memory",
             Mib(demand.least_mib)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use stoker_backend::Result;
 use stoker_host::Context;
 use stoker_metrics::Logger;
-use stoker_model::{Problem, Run, RunId, RunKey, StoredRun, count};
+use stoker_model::{Problem, Recipe, Run, RunId, RunKey, StoredRun, count};
 use stoker_query::{Query, ranked_tables};
 use stoker_results::Row;
 use stoker_store::{Layout, Store};
@@ -25,7 +25,7 @@ const FILES_AT_ONCE: usize = 256;
 #[derive(Default)]
 pub struct Cleaning<'a> {
     /// Each run that has large files, with their sizes.
-    pub doomed: Vec<(&'a StoredRun, Vec<(PathBuf, u64)>)>,
+    pub to_delete: Vec<(&'a StoredRun, Vec<(PathBuf, u64)>)>,
     pub best: usize,
     pub needed: usize,
     in_use: InUse,
@@ -49,7 +49,7 @@ impl<'a> Cleaning<'a> {
                 _ if files.is_empty() => {}
                 id if cleaning.in_use.has(store, id)? => cleaning.needed += 1,
                 id if best.contains(&id) => cleaning.best += 1,
-                _ => cleaning.doomed.push((stored, files)),
+                _ => cleaning.to_delete.push((stored, files)),
             }
         }
         Ok(cleaning)
@@ -59,7 +59,7 @@ impl<'a> Cleaning<'a> {
     pub fn carry_out(&mut self, store: &Store) -> Result<u64> {
         let mut freed = 0;
         let batches = self
-            .doomed
+            .to_delete
             .iter()
             .flat_map(|(stored, files)| files.chunks(FILES_AT_ONCE).map(move |own| (stored, own)));
         for (StoredRun { key, run, status }, files) in batches {
@@ -108,7 +108,13 @@ fn worth_keeping(
         runs.iter().filter(|own| !own.status.state().has_ended()).map(|own| own.key),
     );
     let is_open = |row: &&Row| row.members.iter().any(|key| open.contains(key));
-    let mut keys = HashSet::<RunKey>::new();
+    let with_ancestors = |keys: &HashSet<&RunKey>| -> HashSet<RunId> {
+        runs.iter()
+            .filter(|own| keys.contains(&own.key))
+            .flat_map(|own| lineage(&own.run))
+            .collect()
+    };
+    let mut keys = HashSet::new();
     for results in all.iter().filter(|results| results.goal.is_some()) {
         // An open point may yet lose its place, so it takes none from a point that is complete.
         let complete = results.ranked_rows().filter(|row| !is_open(row)).take(count);
@@ -120,11 +126,7 @@ fn worth_keeping(
     let ranked = HashSet::<&RunKey>::from_iter(
         ranked.flat_map(|results| &results.rows).flat_map(|row| &row.members),
     );
-    let judged: HashSet<RunId> = runs
-        .iter()
-        .filter(|own| ranked.contains(&own.key))
-        .flat_map(|own| lineage(&own.run))
-        .collect();
+    let judged = with_ancestors(&ranked);
     if let Some(unjudged) =
         selected.iter().find(|own| own.status.has_finished() && !judged.contains(&own.run.id))
     {
@@ -136,11 +138,7 @@ fn worth_keeping(
             results.best(count).map(drop).map_err(unknown)?;
         }
     }
-    Ok(runs
-        .iter()
-        .filter(|stored| keys.contains(&stored.key))
-        .flat_map(|own| lineage(&own.run))
-        .collect())
+    Ok(with_ancestors(&keys))
 }
 
 fn lineage(run: &Run) -> impl Iterator<Item = RunId> {
@@ -180,21 +178,14 @@ impl InUse {
 
 /// The run, its ancestors, and any whose id stands in its command, parameters or inputs.
 fn used_by(run: &Run) -> Vec<RunId> {
-    let text = serde_json::json!([
-        &run.params,
-        &run.recipe.command,
-        &run.recipe.env,
-        &run.recipe.resume,
-        &run.recipe.cwd,
-        &run.inputs
-    ])
-    .to_string();
+    let Recipe { command, env, resume, cwd, .. } = &*run.recipe;
+    let text = serde_json::json!([run.params, command, env, resume, cwd, run.inputs]).to_string();
     let named =
         text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.parse().ok());
     lineage(run).chain(named).collect()
 }
 
-/// Also those that `--rerun` has moved aside. Links are not followed.
+/// Looks in the run's folder, and in those that `--rerun` has moved aside. Follows no links.
 fn large_files(layout: &Layout, StoredRun { run, status, .. }: &StoredRun) -> Vec<(PathBuf, u64)> {
     let run_dir = layout.run_dir(run.id);
     let globs =

@@ -51,12 +51,8 @@ fn repeat(store: &Store, launch: LaunchKey, runs: &[StoredRun], same_code: bool)
         }
         plan.runs.push(run);
     }
-    Ok(Repeat {
-        sweep,
-        plan,
-        options: crate::resume::in_this_shell(store.launch(launch)?.options),
-        earlier,
-    })
+    let options = crate::resume::in_this_shell(store.launch(launch)?.options);
+    Ok(Repeat { sweep, plan, options, earlier })
 }
 
 /// The code of a run's newest attempt, or none if it has had no attempt.
@@ -102,14 +98,11 @@ impl Repeat {
             if let Some(input) =
                 changed_input(inputs, &layout.cwd(run), frozen_tree(run, layout).as_ref())
             {
-                return Err(Problem::new(
-                    format!(
-                        "the input `{}` of run {} has changed, and is part of its id",
-                        input.pattern, run.id
-                    ),
-                    "put the old content back, or run the sweep's file to get runs for the new one",
-                )
-                .into());
+                let (pattern, id) = (&input.pattern, run.id);
+                let message =
+                    format!("the input `{pattern}` of run {id} has changed, and is part of its id");
+                let hint = "put the old content back, or run the sweep's file for new runs";
+                return Err(Problem::new(message, hint).into());
             }
         }
         Ok(())

@@ -30,18 +30,18 @@ pub fn remove(store: &Store, runs: &[StoredRun]) -> Result<Removed> {
     settle_shared_files(store, runs.iter().map(|stored| &*stored.run))?;
     check_removable(store, runs)?;
     // First, so that a removal cut short leaves no run that seems finished and has no files.
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     store.write_each(runs, |store, StoredRun { key, run, .. }| -> Result<()> {
         if store.waiting_experiment(run.id)?.is_none()
             && store.apply(*key, RunEvent::Removed)?.is_some()
         {
-            doomed.push((*key, run.id));
+            to_delete.push((*key, run.id));
         }
         Ok(())
     })?;
     let mut removed = 0;
     // Under the write lock, so that no launcher can queue a run again while its files move.
-    store.write_each(doomed, |store, (key, id)| -> Result<()> {
+    store.write_each(to_delete, |store, (key, id)| -> Result<()> {
         if let Some(status) = store.status(key)?.filter(|status| status.state() == State::Cancelled)
         {
             store.layout().move_to_trash(id, status.latest())?;

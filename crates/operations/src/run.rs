@@ -104,17 +104,12 @@ fn outdated(store: &Store, plan: &Plan, rerun: bool) -> Result<Vec<RunKey>> {
     let planned: HashMap<_, _> = plan.runs.iter().map(|run| (run.id, run)).collect();
     // Metrics can be read again afterwards, and no job notifies: no reason to lose a place in the queue.
     let is_edited = |old: &Run, new: &Run| {
-        *old.recipe
-            != Recipe {
-                metrics: old.recipe.metrics.clone(),
-                notify: old.recipe.notify.clone(),
-                ..Recipe::clone(&new.recipe)
-            }
+        let (metrics, notify) = (old.recipe.metrics.clone(), old.recipe.notify.clone());
+        *old.recipe != Recipe { metrics, notify, ..Recipe::clone(&new.recipe) }
     };
     let is_outdated = |StoredRun { run, status, .. }: &StoredRun| {
-        planned
-            .get(&run.id)
-            .is_some_and(|new| is_edited(run, new) || rerun && status.attempts() > 0)
+        let is_replaced = |new: &&Run| is_edited(run, new) || rerun && status.attempts() > 0;
+        planned.get(&run.id).is_some_and(is_replaced)
             || rerun && run.ancestors().any(|ancestor| planned.contains_key(&ancestor.id))
     };
     let outdated = store.runs_with_keys(&handed)?.into_iter().filter(is_outdated);
@@ -129,28 +124,20 @@ pub fn refuse_if_in_use(store: &Store, plan: &Plan) -> Result<()> {
     let running: Vec<RunKey> = store.open_attempts()?.iter().map(|attempt| attempt.run).collect();
     let running = store.runs_with_keys(&running)?;
     for StoredRun { run, .. } in &running {
-        if let Some(ancestor) = run.ancestors().find(|ancestor| planned.contains(&ancestor.id)) {
-            let id = run.id;
-            let name = &run.experiment;
-            let used = ancestor.id;
-            return Err(Problem::new(
-                format!("a rerun would replace run {used}, which run {id} of `{name}` is using"),
-                format!("let it end with `stoker wait`, or stop it with `stoker cancel {name}`"),
-            )
-            .into());
-        }
+        let Run { id, experiment: name, .. } = &**run;
+        let used = run.ancestors().map(|parent| parent.id).find(|id| planned.contains(id));
+        let (what, to_cancel) = match used {
+            Some(used) => (format!("{used}, which run {id} of `{name}` is using"), &**name),
+            None if planned.contains(id) => {
+                (format!("{id} of `{name}`, which is still running"), id.as_str())
+            }
+            None => continue,
+        };
+        let hint =
+            format!("let it end with `stoker wait`, or stop it with `stoker cancel {to_cancel}`");
+        return Err(Problem::new(format!("a rerun would replace run {what}"), hint).into());
     }
-    match running.iter().find(|stored| planned.contains(&stored.run.id)) {
-        Some(StoredRun { run, .. }) => Err(Problem::new(
-            format!(
-                "a rerun would replace run {} of `{}`, which is still running",
-                run.id, run.experiment
-            ),
-            format!("let it end with `stoker wait`, or stop it with `stoker cancel {}`", run.id),
-        )
-        .into()),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// The other live launches that have some of this one's queued runs, and start them by their own options.

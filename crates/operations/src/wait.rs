@@ -32,15 +32,8 @@ impl<'a> Watch<'a> {
         // Before the runs, so that whatever is made meanwhile shows as a change.
         let (mark, unmade) = (store.change_mark()?, store.unmade()?);
         let runs = selector.runs(store)?.into_iter().map(|own| (own.key, own)).collect();
-        let mut watch = Self {
-            store,
-            selector,
-            mark,
-            runs,
-            unmade: Vec::new(),
-            parents: HashSet::new(),
-            newest: 0,
-        };
+        let (parents, newest) = Default::default();
+        let mut watch = Self { store, selector, mark, runs, unmade: Vec::new(), parents, newest };
         watch.unmade = watch.meant(unmade);
         Ok(watch)
     }
@@ -72,11 +65,8 @@ impl<'a> Watch<'a> {
             if !has_changed && !is_running && !is_making && waits.is_empty() {
                 let unmade = self.unmade();
                 self.add_failed_parents()?;
-                return Ok(Ending {
-                    runs: self.runs.into_values().collect(),
-                    unmade,
-                    signal: None,
-                });
+                let runs = self.runs.into_values().collect();
+                return Ok(Ending { runs, unmade, signal: None });
             }
             waits.extend(trouble);
             if waits != reported {
@@ -91,12 +81,8 @@ impl<'a> Watch<'a> {
     fn add_failed_parents(&mut self) -> Result<()> {
         let mut keys = Vec::new();
         for &parent in &self.parents {
-            keys.extend(
-                self.store
-                    .find(parent)?
-                    .filter(|(_, status)| !status.has_finished())
-                    .map(|(key, _)| key),
-            );
+            let failed = self.store.find(parent)?.filter(|(_, status)| !status.has_finished());
+            keys.extend(failed.map(|(key, _)| key));
         }
         keys.sort_unstable();
         self.runs.extend(self.store.runs_with_keys(&keys)?.into_iter().map(|own| (own.key, own)));

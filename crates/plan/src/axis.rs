@@ -30,10 +30,8 @@ impl Axis {
         let step = decimal(step)?;
         let steps = to.checked_sub(from).and_then(|distance| distance.checked_div(step));
         let steps = steps.filter(|steps| *steps >= Decimal::ZERO).ok_or_else(|| {
-            Problem::new(
-                format!("steps of {step} never lead from {from} to {to}"),
-                "`step` must not be zero, and is negative when counting down",
-            )
+            let hint = "`step` must not be zero, and is negative when counting down";
+            Problem::new(format!("steps of {step} never lead from {from} to {to}"), hint)
         })?;
         let count = steps.floor().to_usize().unwrap_or(usize::MAX).saturating_add(1);
         Ok(Self::Range(Range { from, step, count, whole }))
@@ -83,10 +81,8 @@ impl Range {
 
 fn decimal(text: &str) -> Result<Decimal, Problem> {
     Decimal::from_str_exact(text).or_else(|_| Decimal::from_scientific(text)).map_err(|_| {
-        Problem::new(
-            format!("`{text}` is not a number that a range can use"),
-            "a range takes decimal numbers of up to 28 digits",
-        )
+        let hint = "a range takes decimal numbers of up to 28 digits";
+        Problem::new(format!("`{text}` is not a number that a range can use"), hint)
     })
 }
 

@@ -80,9 +80,8 @@ impl Design {
         }
         let group = self.groups.iter().position(|shared| {
             let is_same = |(key, value): (&Key, &Value)| {
-                run.params
-                    .get(key)
-                    .is_some_and(|own| own == value || own.canonical() == value.canonical())
+                let own = run.params.get(key);
+                own.is_some_and(|own| own == value || own.canonical() == value.canonical())
             };
             let is_free = |key: &Key| space.contains_key(key) || is_seed(key);
             let has_no_others =

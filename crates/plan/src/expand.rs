@@ -55,11 +55,8 @@ impl<'a> Expander<'a> {
     /// The runs made so far that an experiment comes after.
     pub fn parents_of(&self, experiment: &Experiment) -> Vec<Arc<Parent>> {
         let members = experiment.after.as_deref().and_then(|name| self.members.get(name));
-        members
-            .into_iter()
-            .flatten()
-            .map(|&index| Parent::of(&self.plan.runs[index]).into())
-            .collect()
+        let runs = members.into_iter().flatten().map(|&index| &self.plan.runs[index]);
+        runs.map(|run| Parent::of(run).into()).collect()
     }
 
     pub fn add_unmade(&mut self, unmade: impl IntoIterator<Item = Unmade>) {
@@ -96,12 +93,8 @@ impl<'a> Expander<'a> {
         chosen: Vec<Choice>,
     ) -> Result<(), Problem> {
         let count = chosen.len();
-        self.make(
-            experiment,
-            experiment.recipe.clone(),
-            count,
-            chosen.into_iter().map(|own| (own, None)),
-        )
+        let choices = chosen.into_iter().map(|choice| (choice, None));
+        self.make(experiment, experiment.recipe.clone(), count, choices)
     }
 
     /// Checks such runs, and keeps none.
@@ -148,11 +141,8 @@ impl<'a> Expander<'a> {
 
         let shared = Identity::of(&recipe);
         let first = self.plan.runs.len();
-        let blank = Run {
-            experiment: experiment.name.as_str().into(),
-            recipe: recipe.into(),
-            ..Run::default()
-        };
+        let name = experiment.name.as_str().into();
+        let blank = Run { experiment: name, recipe: recipe.into(), ..Run::default() };
         let mut members = Vec::with_capacity(count);
         for ((params, seed), parent) in all {
             let mut run = Run { params, seed, parent, ..blank.clone() };
@@ -194,37 +184,25 @@ impl<'a> Expander<'a> {
         recipe.incidental.push(wanted.key.clone());
         for parent in parents {
             let seed = parent.as_ref().and_then(|parent| parent.seed);
-            let finder = Run {
-                params: experiment.params.clone(),
-                seed,
-                parent: parent.clone(),
-                ..Run::default()
-            };
+            let params = experiment.params.clone();
+            let finder = Run { params, seed, parent: parent.clone(), ..Run::default() };
             for found in checkpoints::find(
                 cwd,
                 &finder.fill_glob(&wanted.find, &self.setting)?,
                 wanted.inherit.as_deref(),
             )? {
-                let own: Vec<_> = found
-                    .own_paths(cwd)
-                    .filter(|key| !recipe.incidental.contains(key))
-                    .cloned()
-                    .collect();
+                let new = found.own_paths(cwd).filter(|key| !recipe.incidental.contains(key));
+                let own = Vec::from_iter(new.cloned());
                 recipe.incidental.extend(own);
-                roots.push(Root {
-                    parent: parent.clone(),
-                    checkpoint: Some((wanted.key.clone(), found.value())),
-                    defaults: found.inherited,
-                });
+                let checkpoint = Some((wanted.key.clone(), found.value()));
+                roots.push(Root { parent: parent.clone(), checkpoint, defaults: found.inherited });
             }
         }
 
         if roots.is_empty() && experiment.after.is_none() {
-            return Err(Problem::new(
-                format!("`{}` matches no checkpoint", wanted.find),
-                format!("it is looked for in {}", cwd.display()),
-            )
-            .about(&wanted.find));
+            let message = format!("`{}` matches no checkpoint", wanted.find);
+            let hint = format!("it is looked for in {}", cwd.display());
+            return Err(Problem::new(message, hint).about(&wanted.find));
         }
         Ok(roots)
     }

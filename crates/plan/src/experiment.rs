@@ -16,7 +16,7 @@ use crate::source::{Position, Source};
 /// A named family of runs: `params`, crossed with `cases`, `grid` and `seeds`.
 ///
 /// Stored as JSON: new fields need a default.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Default)]
 pub struct Experiment {
     pub name: String,
     /// Its `cwd` is as the user wrote it, until the experiment is part of a sweep.
@@ -68,27 +68,8 @@ impl StopEarly {
 
 impl Experiment {
     pub fn new(name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            recipe: Recipe { seed_as: Some("seed".into()), ..Recipe::default() },
-            params: Params::new(),
-            cases: Vec::new(),
-            grid: IndexMap::new(),
-            seeds: None,
-            random: IndexMap::new(),
-            count: None,
-            search: Space::new(),
-            budget: None,
-            search_seed: None,
-            stop_early: StopEarly::IfSearched,
-            after: None,
-            top: None,
-            is_repeat: false,
-            checkpoints: None,
-            inputs: Vec::new(),
-            allows_repeats: false,
-            origin: None,
-        }
+        let recipe = Recipe { seed_as: Some("seed".into()), ..Recipe::default() };
+        Self { name: name.into(), recipe, ..Self::default() }
     }
 
     /// Whether it has a run for each of its own seeds and each best point, with that point's parameters.

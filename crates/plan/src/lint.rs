@@ -24,11 +24,8 @@ pub fn check(experiment: &Experiment, warnings: &mut Vec<Problem>) -> Result<(),
     stoker_metrics::check_patterns(&recipe.metrics)?;
     check_study(experiment)?;
     if experiment.count == Some(0) || experiment.count.is_none() && !experiment.random.is_empty() {
-        return Err(Problem::new(
-            "`random` needs a `count` of draws, from 1",
-            "add `count: 20`, or `--count 20`",
-        )
-        .about("random"));
+        let hint = "add `count: 20`, or `--count 20`";
+        return Err(Problem::new("`random` needs a `count` of draws, from 1", hint).about("random"));
     }
     if let Some(key) = recipe.hidden.iter().find(|key| !is_parameter(experiment, key)) {
         let keys = experiment.params.keys().chain(experiment.grid.keys()).map(|key| &**key);
@@ -137,11 +134,8 @@ fn check_command(experiment: &Experiment, words: &[String]) -> Result<(), Proble
         ));
     };
     if matches!(experiment.recipe.command, Command::Words(_)) && shell::is_assignment(first) {
-        return Err(Problem::new(
-            format!("`{first}` sets a variable, and the command runs without a shell"),
-            "put it under `env:`, or add `shell: true`",
-        )
-        .about(first));
+        let message = format!("`{first}` sets a variable, and the command runs without a shell");
+        return Err(Problem::new(message, "put it under `env:`, or add `shell: true`").about(first));
     }
     Ok(())
 }
@@ -217,10 +211,9 @@ pub fn stray_parameters(command: &Command, word: &str) -> Option<Problem> {
             (shell::wants_script(before) && !script.contains('$')).then(|| before[0].clone())?
         }
     };
-    Some(Problem::new(
-        format!(
-            "parameters such as {word} are appended at the very end, where `{receiver}` gets them"
-        ),
-        "place each where it belongs, as in `--lr {lr}`, or append none with `style: none`",
-    ).about(receiver))
+    let message = format!(
+        "parameters such as {word} are appended at the very end, where `{receiver}` gets them"
+    );
+    let hint = "place each where it belongs, as in `--lr {lr}`, or append none with `style: none`";
+    Some(Problem::new(message, hint).about(receiver))
 }

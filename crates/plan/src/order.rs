@@ -42,16 +42,12 @@ pub fn parents_first(mut waiting: Vec<Experiment>) -> Result<Vec<Experiment>, Pr
         }
     }
     match waiting.first() {
-        Some(stuck) => Err(stuck.locate(
-            Problem::new(
-                format!(
-                    "the chain of `after` that leads to {} is a circle, or longer than {MAX_CHAIN}",
-                    stuck.name
-                ),
-                "one of its experiments must come first",
-            )
-            .about("after"),
-        )),
+        Some(stuck @ Experiment { name, .. }) => {
+            let fault = format!("is a circle, or longer than {MAX_CHAIN}");
+            let message = format!("the chain of `after` that leads to {name} {fault}");
+            let hint = "one of its experiments must come first";
+            Err(stuck.locate(Problem::new(message, hint).about("after")))
+        }
         None => Ok(ordered),
     }
 }

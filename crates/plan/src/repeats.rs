@@ -36,10 +36,9 @@ pub fn settle(experiments: &mut [Experiment]) -> Result<(), Problem> {
 }
 
 fn reused(name: &str, seed: u64) -> Problem {
+    let message = format!("seed {seed} helps to choose the best points, so `{name}` cannot use it");
     Problem::new(
-        format!(
-            "seed {seed} has a part in choosing the best points, so `{name}` would count their luck again"
-        ),
+        message,
         "list other seeds, or give a count such as `seeds: 5`, which takes new ones",
     )
 }

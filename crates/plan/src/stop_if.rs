@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
-use stoker_model::{Condition, Metric, Problem, Recipe, Reduce, Sign, is_same_name};
+use stoker_model::{Condition, Metric, Problem, Recipe, Sign, is_same_name};
 
 use crate::units::parse_duration;
 
@@ -47,11 +47,8 @@ pub fn parse_stop_if(text: &str) -> Result<StopWhen, Problem> {
         (_, Some(steps)) => Sign::Flat(steps),
         _ => Sign::NotFinite,
     };
-    Ok(StopWhen::Metric(Condition {
-        metric: parts["name"].trim().to_owned(),
-        sign,
-        from: number("from")?,
-    }))
+    let metric = parts["name"].trim().to_owned();
+    Ok(StopWhen::Metric(Condition { metric, sign, from: number("from")? }))
 }
 
 impl StopWhen {
@@ -69,11 +66,7 @@ pub fn name_metrics(Recipe { stop_if, metrics: spec, .. }: &mut Recipe) -> Resul
         let known = spec.names().find(|name| is_same_name(name, metric)).map(str::to_owned);
         match known {
             Some(name) => *metric = name,
-            None => spec.metrics.push(Metric {
-                name: metric.clone(),
-                pattern: None,
-                reduce: Reduce::Last,
-            }),
+            None => spec.metrics.push(Metric::named(metric)),
         }
         if matches!(sign, Sign::Flat(_)) && spec.is_maximised(metric).is_none() {
             let message =

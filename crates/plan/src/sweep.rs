@@ -122,11 +122,8 @@ impl Sweep {
 
     fn study(&self, position: usize, expander: &mut Expander) -> Result<Study, Problem> {
         let experiment = &self.experiments[position];
-        Ok(Study {
-            position,
-            experiment: experiment.name.as_str().into(),
-            setup: expander.setup(experiment)?,
-        })
+        let setup = expander.setup(experiment)?;
+        Ok(Study { position, experiment: experiment.name.as_str().into(), setup })
     }
 
     pub fn design(&self, study: &Study) -> Result<Design, Problem> {
@@ -290,11 +287,8 @@ fn begin_search(
 fn check_names(experiments: &[Experiment]) -> Result<(), Problem> {
     let is_shared = |name: &str| experiments.iter().filter(|own| own.name == name).count() > 1;
     match experiments.iter().find(|own| own.is_studied() && is_shared(&own.name)) {
-        Some(own) => Err(own.locate(Problem::new(
-            format!(
-                "several experiments are named `{}`, so their runs would be compared",
-                own.name
-            ),
+        Some(own @ Experiment { name, .. }) => Err(own.locate(Problem::new(
+            format!("several experiments are named `{name}`, so their runs would be compared"),
             "give each that has `search` or `stop_early` a name of its own",
         ))),
         None => Ok(()),
@@ -320,10 +314,7 @@ fn working_folder(here: &Path, cwd: &str) -> Result<PathBuf, Problem> {
     let in_home = cwd.strip_prefix("~/").zip(std::env::home_dir());
     let path = in_home.map_or_else(|| here.join(cwd), |(rest, home)| home.join(rest));
     path.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
-        Problem::new(
-            format!("the working folder `{cwd}` does not exist"),
-            format!("`cwd` is taken from {}", here.display()),
-        )
-        .about(cwd)
+        let hint = format!("`cwd` is taken from {}", here.display());
+        Problem::new(format!("the working folder `{cwd}` does not exist"), hint).about(cwd)
     })
 }

@@ -38,10 +38,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, Problem> {
         Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
     };
     duration.filter(|duration| *duration <= CENTURY).ok_or_else(|| {
-        Problem::new(
-            format!("`{text}` is not a length of time"),
-            "write it like `90s`, `45m`, `2h` or `1d12h`; a bare number is seconds",
-        )
+        let hint = "write it like `90s`, `45m`, `2h` or `1d12h`; a bare number is seconds";
+        Problem::new(format!("`{text}` is not a length of time"), hint)
     })
 }
 
@@ -57,12 +55,8 @@ pub fn parse_timeout(text: &str) -> Result<Duration, Problem> {
 pub fn parse_budget(text: &str) -> Result<Duration, Problem> {
     let budget = Some(parse_duration(text)?)
         .filter(|own| !own.is_zero() && text.trim().parse::<f64>().is_err());
-    budget.ok_or_else(|| {
-        Problem::new(
-            format!("`{text}` is not a budget"),
-            "give GPU time with its unit, as in `20h`; `count` limits the points",
-        )
-    })
+    let hint = "give GPU time with its unit, as in `20h`; `count` limits the points";
+    budget.ok_or_else(|| Problem::new(format!("`{text}` is not a budget"), hint))
 }
 
 pub(crate) fn parse_real(text: &str) -> Result<f64, Problem> {

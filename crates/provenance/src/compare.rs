@@ -29,28 +29,22 @@ impl Comparer {
         let mut changes = match self.snapshot(other) {
             _ if record(one) == record(other) || record(other).is_none() => BTreeSet::new(),
             Some(theirs) if other.snapshot.is_some() => self.changes_since(one, &theirs),
-            Some(theirs) if one.snapshot.is_none() => self
-                .snapshot(one)
-                .iter()
-                .flat_map(|own| own.changes(&theirs))
-                .map(Into::into)
-                .collect(),
+            Some(theirs) if one.snapshot.is_none() => {
+                let own = self.snapshot(one);
+                own.iter().flat_map(|own| own.changes(&theirs)).map(Into::into).collect()
+            }
             Some(_) => return self.changes(other, one),
             None => [UNKNOWN.to_owned()].into(),
         };
         let differs = |name: &str, own| {
             is_code(name) && other.files.get(name).is_some_and(|theirs| theirs != own)
         };
-        changes.extend(
-            one.files
-                .iter()
-                .filter(|(name, own)| differs(name, *own))
-                .map(|(name, _)| in_project(one, name)),
-        );
+        let edited = one.files.iter().filter(|(name, own)| differs(name, *own));
+        changes.extend(edited.map(|(name, _)| in_project(one, name)));
         changes
     }
 
-    /// The same for the sources of one attempt and any snapshot.
+    /// The files in which an attempt's sources differ from a snapshot.
     pub fn changes_since(&mut self, code: &Code, now: &Snapshot) -> BTreeSet<String> {
         match self.snapshot(code) {
             _ if record(code).is_none() => BTreeSet::new(),

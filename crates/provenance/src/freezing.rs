@@ -68,14 +68,8 @@ impl Provenance {
         let Code { commit, diff, snapshot: name, folder, .. } =
             earlier.unwrap_or(&present.code).clone();
         let snapshot: Snapshot = self.archive.read(name.as_deref().unwrap_or_default())?;
-        let code = Code {
-            commit,
-            diff,
-            snapshot: name,
-            folder,
-            fingerprint: snapshot.fingerprint(),
-            ..Code::default()
-        };
+        let fingerprint = snapshot.fingerprint();
+        let code = Code { commit, diff, snapshot: name, folder, fingerprint, ..Code::default() };
         if let Some(tree) = self.archive.tree(&code, &self.layout.paths().cwd(recipe)) {
             let is_unused = !store.has_unfinished_run_frozen_to(&code)?;
             make_tree(&mut self.archive, &snapshot, &present.snapshot, &tree, is_unused)?;
@@ -118,20 +112,14 @@ impl Provenance {
         let packages =
             editable.filter(|(_, folder)| !folder.starts_with(root)).map(|(name, _)| name);
         let is_outside = |name: &&str| {
-            is_code(name)
-                && cwd
-                    .join(name)
-                    .canonicalize()
-                    .is_ok_and(|path| path.is_file() && !path.starts_with(root))
+            let real = cwd.join(name).canonicalize();
+            is_code(name) && real.is_ok_and(|path| path.is_file() && !path.starts_with(root))
         };
         let outside: Vec<String> =
             command.paths().filter(is_outside).map(Into::into).chain(packages).collect();
         if !outside.is_empty() {
-            let message = format!(
-                "only {} is frozen, and these are outside it: {}",
-                root.display(),
-                listed(outside)
-            );
+            let (root, outside) = (root.display(), listed(outside));
+            let message = format!("only {root} is frozen, and these are outside it: {outside}");
             notices
                 .push(warning(message, "an edit of them reaches the runs that have yet to start"));
         }

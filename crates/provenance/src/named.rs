@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use stoker_command::{Render, Setting};
 use stoker_host::Stamp;
 use stoker_model::{Problem, Run};
@@ -12,6 +13,8 @@ use stoker_store::Layout;
 
 /// Larger files are data or weights, and are known by size and time instead of by content.
 const MAX_HASHED_BYTES: u64 = 1 << 20;
+
+const OUTPUT_WORDS: &str = "o out output outfile save log logfile result results dump";
 
 /// Reads a file only when it may have changed.
 #[derive(Default)]
@@ -53,7 +56,7 @@ pub fn digest(content: &[u8]) -> String {
 
 /// What the record of a run's code depends on in its command.
 pub struct CommandLine {
-    /// Those inside a shell script included.
+    /// The command's words, including the words inside a shell script.
     pub words: Vec<String>,
     pub env: Vec<(String, String)>,
 }
@@ -86,33 +89,18 @@ impl CommandLine {
         })
     }
 
-    /// Those of the paths that no option such as `--out` or `save_path=` marks as an output.
+    /// The paths that no option such as `--out` or `save_path=` marks as an output.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         let is_for_output = |word: &str| {
-            let option = word
-                .split_once('=')
-                .map(|(key, _)| key)
-                .or(word.strip_prefix('-'))
-                .unwrap_or_default();
+            let option = word.split_once('=').map(|(key, _)| key).or(word.strip_prefix('-'));
+            let option = option.unwrap_or_default();
             let mut parts = option.split(['-', '_', '.']);
-            parts.any(|part| {
-                [
-                    "o", "out", "output", "outfile", "save", "log", "logfile", "result", "results",
-                    "dump",
-                ]
-                .contains(&part)
-            })
+            parts.any(|part| OUTPUT_WORDS.split(' ').contains(&part))
         };
-        let values = self
-            .words
-            .iter()
-            .zip(self.words.iter().skip(1))
-            .filter(|(word, _)| !word.contains('=') && is_for_output(word));
-        let joined = self
-            .words
-            .iter()
-            .filter(|word| is_for_output(word))
-            .filter_map(|word| Some(word.split_once('=')?.1));
+        let values = self.words.iter().tuple_windows();
+        let values = values.filter(|(word, _)| !word.contains('=') && is_for_output(word));
+        let joined = self.words.iter().filter(|word| is_for_output(word));
+        let joined = joined.filter_map(|word| Some(word.split_once('=')?.1));
         let outputs: Vec<&str> = values.map(|(_, value)| value.as_str()).chain(joined).collect();
         self.paths().filter(move |path| !outputs.contains(path))
     }

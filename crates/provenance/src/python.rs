@@ -11,7 +11,7 @@ use crate::named::CommandLine;
 
 /// These start their command on another system, or where the library that freezes does not go.
 pub const CONTAINERS: [&str; 6] = ["docker", "podman", "apptainer", "singularity", "enroot", "ssh"];
-/// After these, the first Python on the PATH is surely not the one.
+/// These tools start another Python than the first on the PATH.
 const ENVIRONMENT_TOOLS: [&str; 7] =
     ["conda", "mamba", "micromamba", "poetry", "pixi", "pipenv", "activate"];
 
@@ -27,13 +27,8 @@ fn is_python(word: &str) -> bool {
 
 /// Command lines that agree in these start the same Python.
 pub fn deciding_words(command: &CommandLine) -> impl Iterator<Item = String> {
-    let is_tool = |word: &str| {
-        CONTAINERS
-            .iter()
-            .chain(&ENVIRONMENT_TOOLS)
-            .chain(&["uv"])
-            .any(|tool| *tool == base_name(word))
-    };
+    let tools = CONTAINERS.iter().chain(&ENVIRONMENT_TOOLS).chain(&["uv"]);
+    let is_tool = move |word: &str| tools.clone().any(|tool| *tool == base_name(word));
     let later = command.words.iter().skip(1).filter(move |word| is_python(word) || is_tool(word));
     command.words.first().into_iter().chain(later).cloned()
 }
@@ -46,12 +41,8 @@ pub fn interpreter(
     has_modules: bool,
 ) -> Option<Interpreter> {
     let find = |name: &str| {
-        Program {
-            words: vec![name.to_owned()],
-            cwd: cwd.to_owned(),
-            path: command.variable("PATH").map(Into::into),
-        }
-        .find()
+        let path = command.variable("PATH").map(Into::into);
+        Program { words: vec![name.to_owned()], cwd: cwd.to_owned(), path }.find()
     };
     let named = command.words.iter().position(|word| is_python(word));
     let before = &command.words[..named.unwrap_or(command.words.len())];
@@ -72,12 +63,8 @@ pub fn interpreter(
             None => return None,
         },
     };
-    Some(Interpreter {
-        program,
-        cwd: cwd.to_owned(),
-        python_path: command.variable("PYTHONPATH"),
-        is_guess,
-    })
+    let python_path = command.variable("PYTHONPATH");
+    Some(Interpreter { program, cwd: cwd.to_owned(), python_path, is_guess })
 }
 
 fn may_start_python(command: &CommandLine) -> bool {

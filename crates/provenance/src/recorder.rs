@@ -18,7 +18,7 @@ pub struct Provenance {
     pub(crate) fingerprints: Fingerprints,
     projects: HashMap<ProjectKey, Project>,
     interpreters: Interpreters,
-    /// By working folder, `PATH`, `PYTHONPATH` and the words that could name a program.
+    /// The Python for each working folder, `PATH`, `PYTHONPATH` and words that could name a program.
     pythons: HashMap<Vec<String>, Option<Interpreter>>,
     /// The code that command lines have named, as last seen.
     named: HashMap<PathBuf, String>,
@@ -52,13 +52,8 @@ impl Provenance {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let cwd = self.layout.paths().cwd(recipe);
-                new.insert(Project::open(
-                    &cwd,
-                    &recipe.cwd,
-                    &recipe.code,
-                    self.layout.root(),
-                    &self.archive,
-                )?)
+                let store = self.layout.root();
+                new.insert(Project::open(&cwd, &recipe.cwd, &recipe.code, store, &self.archive)?)
             }
         };
         Ok((project, &mut self.archive))
@@ -106,15 +101,12 @@ impl Provenance {
     /// A warning, if the code has changed since the last call.
     pub fn warning(&mut self) -> Option<Problem> {
         let changed = std::mem::take(&mut self.changed);
-        (!changed.is_empty()).then(|| {
-            Problem::new(
-                format!("the code changed while the queue runs: {}", listed(&changed)),
-                "the runs that start from now on use the new code; `--freeze` gives a whole sweep the code that it began with",
-            )
-        })
+        let message = || format!("the code changed while the queue runs: {}", listed(&changed));
+        let hint = "the runs that start from now on use the new code; `--freeze` gives a whole sweep the code that it began with";
+        (!changed.is_empty()).then(|| Problem::new(message(), hint))
     }
 
-    /// Each with the path of the file that the run will read.
+    /// Each name in the command, with the path of the file that the run will read for it.
     fn named_files<'a>(
         &'a self,
         run: &Run,
@@ -124,17 +116,12 @@ impl Provenance {
         let tree = frozen_tree(run, &self.layout);
         let paths = command.paths().map(move |name| (name, cwd.join(name)));
         paths.filter(|(_, path)| !path.starts_with(self.layout.root())).map(move |(name, path)| {
-            (
-                name,
-                tree.as_ref()
-                    .and_then(|tree| tree.copy_of(&path))
-                    .filter(|copy| copy.exists())
-                    .unwrap_or(path),
-            )
+            let copy = tree.as_ref().and_then(|tree| tree.copy_of(&path));
+            (name, copy.filter(|copy| copy.exists()).unwrap_or(path))
         })
     }
 
-    /// Also tells whether one of them is code that has just been edited.
+    /// Fingerprints the named files, and tells whether one is code that has just been edited.
     fn read_named(&mut self, run: &Run, command: &CommandLine) -> (BTreeMap<String, String>, bool) {
         let mut files = BTreeMap::new();
         let mut is_edited = false;
@@ -206,9 +193,5 @@ impl Provenance {
 
 fn python_key(run: &Run, command: &CommandLine) -> Vec<String> {
     let settings = ["PATH", "PYTHONPATH"].map(|name| command.variable(name).unwrap_or_default());
-    [run.recipe.cwd.clone()]
-        .into_iter()
-        .chain(settings)
-        .chain(python::deciding_words(command))
-        .collect()
+    itertools::chain!([run.recipe.cwd.clone()], settings, python::deciding_words(command)).collect()
 }

@@ -35,11 +35,10 @@ fn convert(py: Python<'_>, data: Data) -> PyResult<Bound<'_, PyAny>> {
         Data::Integer(digits) => py.get_type::<PyInt>().call1((digits, 0)),
         Data::Float(number) => number.into_bound_py_any(py),
         Data::Text(text) => text.into_bound_py_any(py),
-        Data::List(items) => items
-            .into_iter()
-            .map(|item| convert(py, item))
-            .collect::<PyResult<Vec<_>>>()?
-            .into_bound_py_any(py),
+        Data::List(items) => {
+            let items = items.into_iter().map(|item| convert(py, item));
+            items.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
+        }
         Data::Map(entries) => {
             let map = PyDict::new(py);
             for (key, value) in entries {

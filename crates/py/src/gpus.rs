@@ -80,12 +80,10 @@ impl Request {
             machine.count_own_bookings();
         }
         let reading = py.detach(|| machine.read().cloned()).map_err(unavailable)?;
-        let allowed = Allowed::within(
-            &Selection { devices: Vec::new(), exclude },
-            &reading,
-            Mask::from_variables(|name| inherited.get(name).cloned()),
-            std::env::var(stoker_gpu::ALL_GPU).ok(),
-        );
+        let selection = Selection { devices: Vec::new(), exclude };
+        let mask = Mask::from_variables(|name| inherited.get(name).cloned());
+        let allowed =
+            Allowed::within(&selection, &reading, mask, std::env::var(stoker_gpu::ALL_GPU).ok());
         let allowed = match allowed {
             Ok(allowed) => allowed,
             Err(_) if reading.gpus.is_empty() => Default::default(),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stoker_backend::{Result, metric_sources};
-use stoker_metrics::{Live, Reader, RunMetrics, harvest, spec_key};
+use stoker_metrics::{Live, Reader, RunMetrics, read_ended, spec_key};
 use stoker_model::{MetricSpec, Run, RunEvent, RunKey, State, StoredRun, Summary};
 use stoker_store::{Layout, Store};
 
@@ -22,7 +22,7 @@ fn read(
     let sources = metric_sources(layout, run, status);
     match status.state() {
         State::Running => Reader::new(sources, earlier).catch_up(),
-        _ => harvest(&sources, earlier),
+        _ => read_ended(&sources, earlier),
     }
 }
 
@@ -52,12 +52,8 @@ pub fn live(layout: &Layout, StoredRun { run, status, .. }: &StoredRun) -> Optio
 
 /// Gives a run other metric keys than its sweep's, and the numbers for them. Nothing is kept.
 pub(crate) fn read_as(layout: &Layout, stored: &mut StoredRun, spec: MetricSpec) {
-    let is_known = |name: &str| {
-        stored
-            .status
-            .metrics()
-            .is_some_and(|own| own.values.keys().any(|metric| metric.name == name))
-    };
+    let known = stored.status.metrics().into_iter().flat_map(|summary| summary.values.keys());
+    let is_known = |name: &str| known.clone().any(|metric| metric.name == name);
     let is_the_same = spec.select == stored.run.recipe.metrics.select
         && spec.goal.as_ref().is_none_or(|goal| is_known(&goal.metric));
     Arc::make_mut(&mut Arc::make_mut(&mut stored.run).recipe).metrics = spec;

@@ -12,7 +12,7 @@ use stoker_store::Store;
 
 use crate::study::{Member, StudyReader, stored_sweep};
 
-/// Of one group of a study.
+/// How one group of a study has gone.
 #[derive(Debug)]
 pub struct Overview {
     pub experiment: Arc<str>,
@@ -26,19 +26,20 @@ pub struct Overview {
     pub spent: Duration,
     /// What the stopped runs would have added, had they taken as long as the median full one.
     pub saved: Option<Duration>,
-    /// At some moments: the GPU time of all runs that had ended, and the best point's mean.
+    /// The best point's mean at several moments, each with the GPU time of the runs ended by then.
     pub best: Vec<(Duration, f64)>,
     pub insight: Insight,
 }
 
 impl Overview {
     pub fn edges(&self) -> impl Iterator<Item = Caveat> {
-        self.insight.edges.iter().cloned().map(|Edge { key, value, is_upper }| Caveat::AtEdge {
+        let caveat = |Edge { key, value, is_upper }| Caveat::AtEdge {
             group: self.label.clone(),
             key,
             value,
             is_upper,
-        })
+        };
+        self.insight.edges.iter().cloned().map(caveat)
     }
 }
 

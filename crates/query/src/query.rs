@@ -1,11 +1,12 @@
 //! Choosing runs by all that a user can say of them, their numbers included.
 
 use std::collections::{BTreeSet, HashSet};
+use std::iter::once;
 
 use stoker_backend::Result;
 use stoker_command::{Render, Setting};
 use stoker_model::{
-    Filter, Goal, Metric, MetricName, MetricSpec, Problem, Reduce, RunKey, StoredRun, all_hold,
+    Filter, Goal, Metric, MetricName, MetricSpec, Problem, RunKey, StoredRun, all_hold,
 };
 use stoker_provenance::{Provenance, Staleness};
 use stoker_store::Store;
@@ -23,7 +24,7 @@ pub struct Query {
     pub stale: bool,
     /// Only the runs of each experiment's best points.
     pub top: Option<usize>,
-    /// These two stand in for the sweep's own, for this one look.
+    /// `goal` and `select` replace the sweep's own, for this query only.
     pub goal: Option<Goal>,
     pub select: Option<Goal>,
 }
@@ -36,12 +37,8 @@ impl Query {
             let runs = self.points_matching(store, &selector, &of_metrics)?.into_iter();
             let passing =
                 runs.filter(|stored| all_hold(&of_metrics, |filter| passes(stored, filter)));
-            among = Some(
-                self.keep_stale(store, passing.collect())?
-                    .iter()
-                    .map(|stored| stored.key)
-                    .collect(),
-            );
+            let chosen = self.keep_stale(store, passing.collect())?;
+            among = Some(chosen.iter().map(|stored| stored.key).collect());
         }
         Ok(Selector { states: self.named.states.clone(), among, ..selector })
     }
@@ -153,7 +150,7 @@ impl Query {
         for name in
             own.names().filter(|name| !own.metrics.iter().any(|metric| metric.name == *name))
         {
-            metrics.push(Metric { name: name.to_owned(), pattern: None, reduce: Reduce::Last });
+            metrics.push(Metric::named(name));
         }
         MetricSpec {
             goal: self.goal.clone().or(own_goal).or(select.clone()),
@@ -183,11 +180,9 @@ fn check_keys(filters: &[Filter], selected: &[StoredRun], store: &Store) -> Resu
         names
     };
     let unknown = |names: &BTreeSet<String>| {
-        let is_known = |key: &str| {
-            names.iter().any(|name| {
-                MetricName::meant(key, [&MetricName::parse(name)].into_iter()).is_some()
-            })
-        };
+        let known = Vec::from_iter(names.iter().map(|name| MetricName::parse(name)));
+        let is_known =
+            |key: &str| known.iter().any(|own| MetricName::meant(key, once(own)).is_some());
         filters.iter().find(|filter| !is_known(&filter.key))
     };
     let mut names = names_in(selected);

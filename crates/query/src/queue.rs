@@ -34,7 +34,7 @@ impl Queue {
         Ok(Self { served, launches })
     }
 
-    /// For a queued run. `None` if it has no launcher.
+    /// Why a queued run waits. `None` if it has no launcher.
     pub fn explain(&self, StoredRun { key, run, status }: &StoredRun) -> Option<Queued> {
         if let Some(task) = status.task() {
             return Some(Queued { wait: Wait::in_slurm(task), host: None });

@@ -19,7 +19,7 @@ const REJECTIONS: [&str; 9] = [
     "ambiguous option",
 ];
 
-/// For a failed run whose output says that its parameters were the cause.
+/// Advice for a failed run whose output says that its parameters were the cause.
 pub fn rejection(layout: &Layout, StoredRun { run, status, .. }: &StoredRun) -> Option<Problem> {
     let outcome = status.outcome().filter(|own| own.verdict == Verdict::Exited)?;
     let log = layout.attempt(run.id, status.latest()).log(outcome.rank.unwrap_or(0));

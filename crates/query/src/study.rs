@@ -37,7 +37,7 @@ pub struct Member {
     pub point: Params,
     /// The GPU time of its attempts that have ended.
     ended_cost: Duration,
-    /// These two are as last told to the history.
+    /// `cost` and `latest_step` are what the history was last told.
     pub cost: Duration,
     pub latest_step: Option<f64>,
 }
@@ -46,16 +46,9 @@ impl StudyReader {
     pub fn new(store: &Store, sweep: &Sweep, study: Study) -> Result<Self> {
         let design = sweep.design(&study)?;
         let histories = design.groups.iter().map(|_| History::default()).collect();
-        Ok(Self {
-            study,
-            design,
-            histories,
-            members: BTreeMap::new(),
-            newest: 0,
-            mark: store.change_mark()?,
-            points: Points::default(),
-            newest_with_inputs: HashMap::new(),
-        })
+        let (members, newest, points, newest_with_inputs) = Default::default();
+        let mark = store.change_mark()?;
+        Ok(Self { study, design, histories, members, newest, mark, points, newest_with_inputs })
     }
 
     /// `also` are runs that may have got its name since they were stored. Tells whether any run has changed.
@@ -100,7 +93,7 @@ impl StudyReader {
         self.members.values().filter(|member| member.stored.status.state() == State::Running)
     }
 
-    /// In the history, lower is better.
+    /// Turns a value so that lower is better, as the history wants it.
     fn orient(&self, value: f64) -> f64 {
         self.design.recipe().metrics.goal.as_ref().map_or(value, |goal| goal.orient(value))
     }

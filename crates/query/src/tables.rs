@@ -20,7 +20,7 @@ pub fn tables(
     Ok(all)
 }
 
-/// The same tables for ranking alone, and so with no word on their code.
+/// Like [`tables`], but quicker, since the rows are not marked with their code.
 pub fn ranked_tables(
     store: &Store,
     runs: &[StoredRun],

@@ -82,7 +82,7 @@ pub enum Caveat {
 }
 
 impl Caveat {
-    /// In words, for the table of the experiment `name`.
+    /// The caveat in words, for the table of the experiment `name`.
     pub fn message(&self, name: &str) -> String {
         match self {
             Self::CodeDiffers { version, earlier, files } => {
@@ -129,16 +129,11 @@ impl Caveat {
                 format!("in `{name}`, `{metric}` was never found{}", String::from_iter(near))
             }
             Self::MixedReductions => {
-                format!(
-                    "the runs of `{name}` differ in `select` or `reduce`, so a metric may have two columns"
-                )
+                format!("runs of `{name}` differ in `select` or `reduce`, which splits a column")
             }
             Self::SeedIgnored { rows, all_rows } => {
-                let part = if rows < all_rows {
-                    format!("{rows} of the {all_rows} rows of ")
-                } else {
-                    String::new()
-                };
+                let part = (rows < all_rows).then(|| format!("{rows} of the {all_rows} rows of "));
+                let part = part.unwrap_or_default();
                 format!(
                     "in {part}`{name}`, all seeds gave exactly the same numbers, which count once"
                 )
@@ -147,16 +142,12 @@ impl Caveat {
                 format!("in `{name}`, every value of `{key}` gave exactly the same numbers")
             }
             Self::SharedOutput { path, runs, examples: [one, other] } => {
-                format!(
-                    "{runs} runs of `{name}`, such as {one} and {other}, wrote to {}",
-                    path.display()
-                )
+                let path = path.display();
+                format!("{runs} runs of `{name}`, such as {one} and {other}, wrote to {path}")
             }
             Self::InputChanged { runs, example } => {
-                format!(
-                    "an input changed under {} of `{name}`, such as {example}",
-                    count(*runs, "run")
-                )
+                let runs = count(*runs, "run");
+                format!("an input changed under {runs} of `{name}`, such as {example}")
             }
             Self::Overwritten { run, attempt } => format!(
                 "run {run} was frozen, and wrote over a file that had changed since; \

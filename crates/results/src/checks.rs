@@ -96,11 +96,8 @@ fn shared_output(runs: &[&StoredRun]) -> Option<Caveat> {
         }
     }
     let (path, ids) = writers.into_iter().find(|(_, ids)| ids.len() > 1)?;
-    Some(Caveat::SharedOutput {
-        path: path.to_owned(),
-        runs: ids.len(),
-        examples: [ids[0], ids[1]],
-    })
+    let examples = [ids[0], ids[1]];
+    Some(Caveat::SharedOutput { path: path.to_owned(), runs: ids.len(), examples })
 }
 
 /// TensorBoard's default, `runs/Dec28_07-49-19_HOST`, or a name that ends in the Unix time. Runs that
@@ -115,11 +112,8 @@ fn is_named_by_time(folder: &Path) -> bool {
 fn has_mixed_reductions(runs: &[&StoredRun]) -> bool {
     let first = &runs[0].run.recipe.metrics;
     let differs = |spec: &MetricSpec| {
-        spec != first
-            && spec
-                .names()
-                .chain(first.names())
-                .any(|name| spec.reduction(name) != first.reduction(name))
+        let is_other = |name| spec.reduction(name) != first.reduction(name);
+        spec != first && spec.names().chain(first.names()).any(is_other)
     };
     runs.iter().any(|stored| differs(&stored.run.recipe.metrics))
 }

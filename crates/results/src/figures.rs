@@ -10,7 +10,7 @@ pub struct Figure {
     pub mean: String,
     pub deviation: Option<String>,
     pub interval: Option<[String; 2]>,
-    /// Set when it is over fewer runs than succeeded.
+    /// How many runs the figure is over, if that is fewer than have finished.
     pub n: Option<usize>,
     pub is_best: bool,
 }

@@ -16,11 +16,9 @@ fn fingerprint<'a>(numbers: impl Iterator<Item = (&'a str, f64)>) -> (u64, usize
     const TIMINGS: &str = "duration elapsed fps runtime sec second seconds secs speed sps throughput \
         time timestamp walltime";
     let is_timing = |word: &str| TIMINGS.split(' ').any(|own| own.eq_ignore_ascii_case(word));
-    let results = numbers.filter(|(name, value)| {
-        value.is_finite()
-            && !is_counter(name)
-            && !name.split(|c: char| !c.is_alphabetic()).any(is_timing)
-    });
+    let is_result =
+        |name: &str| !is_counter(name) && !name.split(|c: char| !c.is_alphabetic()).any(is_timing);
+    let results = numbers.filter(|(name, value)| value.is_finite() && is_result(name));
     let mut hasher = DefaultHasher::new();
     let count = results.inspect(|(name, value)| (name, value.to_bits()).hash(&mut hasher)).count();
     (hasher.finish(), count)

@@ -61,7 +61,7 @@ impl PointKey {
         Points::default().of(run).key()
     }
 
-    /// The same for all seeds of a parent, as far as its children know it.
+    /// All seeds of a parent's point have the same key, as far as its children can tell.
     pub(crate) fn of_parent(parent: &Parent) -> Self {
         let run = Run { parent: Some(parent.clone().into()), ..Run::default() };
         Self::of(&[&defining_params(&run), &parent.setup])

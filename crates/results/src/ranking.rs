@@ -11,7 +11,7 @@ const ROUNDS: usize = 12;
 /// What is known of one point's goal.
 #[derive(Clone, Debug, Default)]
 pub struct Standing {
-    /// Of the runs that have finished. Lower is better.
+    /// The goal's values of the finished runs. Lower is better.
     values: BySeed,
     /// The seeds whose run has failed, or has finished without a value.
     lost: Vec<Option<Seed>>,
@@ -49,10 +49,8 @@ pub fn rank(points: &[Standing]) -> Vec<usize> {
     let mut tried = points.iter().filter(|own| !own.values.0.is_empty() || !own.lost.is_empty());
     let mut lost_by_all = tried.next().map(|first| first.lost.clone()).unwrap_or_default();
     tried.for_each(|point| lost_by_all.retain(|seed| point.lost.contains(seed)));
-    let has_rank = |point: &Standing| {
-        !point.values.0.is_empty()
-            && !point.has_diverged
-            && point.lost.iter().all(|seed| lost_by_all.contains(seed))
+    let has_rank = |Standing { values, lost, has_diverged }: &Standing| {
+        !values.0.is_empty() && !has_diverged && lost.iter().all(|seed| lost_by_all.contains(seed))
     };
     let mut order = Vec::from_iter((0..points.len()).filter(|&at| has_rank(&points[at])));
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use serde::Serialize;
+use serde_with::SerializeDisplay;
 use stoker_model::{Goal, MetricName, MetricSpec, Params, RunKey, StoredRun};
 use vecmap::VecMap;
 
@@ -27,7 +28,7 @@ pub struct Row {
     pub lost_parents: usize,
     /// Its place from 1, in a table that has a goal.
     pub rank: Option<usize>,
-    /// Set if it has a value for the goal, and no rank all the same.
+    /// Why the row has no rank, although it has a value for the goal.
     pub no_rank: Option<NoRank>,
     /// Its runs did not all have the same code.
     pub mixes_versions: bool,
@@ -35,7 +36,7 @@ pub struct Row {
     pub code: Vec<String>,
     pub metrics: VecMap<Column, Measure>,
     pub is_baseline: bool,
-    /// From its baseline, if it has been [compared](crate::compare) with one.
+    /// The row less its baseline, if it has been [compared](crate::compare) with one.
     pub differences: VecMap<Column, Difference>,
     /// The seeds whose run has failed, or has finished without the goal.
     pub(crate) lost: Vec<Option<Seed>>,
@@ -52,10 +53,10 @@ pub enum NoRank {
 }
 
 /// A metric, as one way of reducing its series gives it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, SerializeDisplay)]
 pub struct Column {
     pub metric: MetricName,
-    /// That way in words, if it is not the table's own.
+    /// The reduction in words, if it is not the table's own.
     pub reduction: Option<Box<str>>,
 }
 
@@ -181,11 +182,5 @@ impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.metric.fmt(f)?;
         self.reduction.iter().try_for_each(|reduction| write!(f, " ({reduction})"))
-    }
-}
-
-impl Serialize for Column {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }

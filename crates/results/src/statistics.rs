@@ -107,7 +107,7 @@ impl Difference {
     }
 }
 
-/// With Welch's degrees of freedom, which for one sample are the usual n − 1.
+/// A t interval with Welch's degrees of freedom, which for one sample are the usual n − 1.
 fn interval(centre: f64, samples: &[Statistic]) -> Option<[Number; 2]> {
     let (mut variance, mut spread) = (0.0, 0.0);
     for Statistic { std, n, .. } in samples {

@@ -89,11 +89,8 @@ fn table(
     fixed.retain(|key, _| !keys.contains(key));
     let mut rows = Vec::from_iter(groups.iter().map(|(point, runs)| {
         let shown = point.entries().filter(|(key, _)| keys.contains(key));
-        Row::of(
-            shown.map(|(key, value)| (key.clone(), value.clone())).collect(),
-            runs,
-            &surroundings,
-        )
+        let params = shown.map(|(key, value)| (key.clone(), value.clone()));
+        Row::of(params.collect(), runs, &surroundings)
     }));
     mark_superseded(&mut rows, &groups, &surroundings.copies);
 

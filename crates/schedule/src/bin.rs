@@ -105,18 +105,11 @@ impl<'a> Bin<'a> {
     /// Lower is better: keep off another process that computes, spread before packing, then go where
     /// there is most time and most room.
     pub fn rank(&self) -> impl Ord + Copy + use<> {
-        let load = if self.bookings.is_empty() {
-            self.state.others_load / BUSY_LOAD
-        } else {
-            self.load(RANKED_LOAD)
-        };
-        (
-            self.is_contested(),
-            !self.bookings.is_empty(),
-            load,
-            self.bookings.len(),
-            std::cmp::Reverse(self.available_mib),
-        )
+        let is_empty = self.bookings.is_empty();
+        let load =
+            if is_empty { self.state.others_load / BUSY_LOAD } else { self.load(RANKED_LOAD) };
+        let room = std::cmp::Reverse(self.available_mib);
+        (self.is_contested(), !is_empty, load, self.bookings.len(), room)
     }
 
     pub fn is_contested(&self) -> bool {

@@ -206,9 +206,8 @@ fn between_two<'a>(
     features.iter().find_map(|varied| {
         let own = varied.number?;
         let equals_otherwise = |other: &&&Measurement| {
-            features
-                .iter()
-                .all(|own| own.key == varied.key || other.profile.get(&own.key) == Some(own))
+            let mut fixed = features.iter().filter(|own| own.key != varied.key);
+            fixed.all(|own| other.profile.get(&own.key) == Some(own))
         };
         let line = finished
             .iter()

@@ -88,20 +88,13 @@ impl Holdings {
             };
             let oldest = |queue: Option<u64>| {
                 let is_kin = |other: &&Waiter| {
-                    other.uid == uid
-                        && other
-                            .standing
-                            .is_some_and(|own| queue.is_none_or(|queue| own.queue == queue))
+                    let is_of_queue = |own: Standing| queue.is_none_or(|queue| own.queue == queue);
+                    other.uid == uid && other.standing.is_some_and(is_of_queue)
                 };
                 all.iter().filter(is_kin).map(|other| other.since).fold(since, Duration::min)
             };
-            let in_user = (
-                self.of_queue(uid, queue),
-                oldest(Some(queue)),
-                queue,
-                Reverse(priority),
-                queued_by,
-            );
+            let held = self.of_queue(uid, queue);
+            let in_user = (held, oldest(Some(queue)), queue, Reverse(priority), queued_by);
             ((self.of_user(uid), oldest(None), uid), Some(in_user), since)
         };
         let mut tickets = tickets.to_vec();

@@ -123,11 +123,8 @@ impl Family {
     /// The highest finished measurement of each recent shape.
     pub fn finished(&self) -> impl Iterator<Item = &Measurement> {
         self.recent.iter().filter_map(|shape| {
-            self.shapes
-                .get(shape)?
-                .iter()
-                .filter(|measured| measured.final_mib().is_some())
-                .max_by_key(|measured| measured.usage.peak_mib)
+            let finished = self.shapes.get(shape)?.iter().filter(|own| own.final_mib().is_some());
+            finished.max_by_key(|measured| measured.usage.peak_mib)
         })
     }
 
@@ -149,11 +146,8 @@ impl Family {
 /// those in which the most similar of them differs. If that is none, memory just varies.
 fn culprits(new: &Measurement, alike: &[Measurement]) -> Vec<Key> {
     let outgrows = |larger: &Measurement, finished: &Measurement| {
-        larger
-            .usage
-            .peak_mib
-            .zip(finished.final_mib())
-            .is_some_and(|(larger, known)| larger > known + (known / 10).max(256))
+        let peaks = larger.usage.peak_mib.zip(finished.final_mib());
+        peaks.is_some_and(|(larger, known)| larger > known + (known / 10).max(256))
     };
     let disagrees = |other: &&Measurement| {
         let twins = || {

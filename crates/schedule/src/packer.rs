@@ -114,11 +114,8 @@ fn roomiest_mib<'a>(
     states: impl Iterator<Item = &'a GpuState> + Clone,
     demand: &Demand,
 ) -> Option<u64> {
-    let usable = states.filter(|state| {
-        suits(&state.gpu, demand.gpus)
-            && !is_barred(state)
-            && state.potential_mib() >= demand.least_mib
-    });
+    let usable = states.filter(|state| suits(&state.gpu, demand.gpus) && !is_barred(state));
+    let usable = usable.filter(|state| state.potential_mib() >= demand.least_mib);
     let nearly_empty = usable.clone().filter(|state| is_nearly_empty(state));
     if nearly_empty.clone().count() >= demand.gpus as usize {
         return nearly_empty.map(GpuState::potential_mib).min();

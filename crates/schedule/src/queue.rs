@@ -87,11 +87,8 @@ impl Queue {
     /// Runs that are interchangeable, each set with its first.
     pub fn lanes(&self) -> impl Iterator<Item = (&Candidate, &BTreeSet<usize>)> {
         self.groups.values().flat_map(|group| {
-            group
-                .order
-                .iter()
-                .take(LOOKAHEAD)
-                .map(|(first, shape)| (&self.candidates[first].0, &group.lanes[shape]))
+            let firsts = group.order.iter().take(LOOKAHEAD);
+            firsts.map(|(first, shape)| (&self.candidates[first].0, &group.lanes[shape]))
         })
     }
 }

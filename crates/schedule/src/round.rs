@@ -77,11 +77,8 @@ impl<'a> Round<'a> {
     pub fn rebook(&mut self, running: &Running, Estimate { demand, ram_mib, .. }: &Estimate) {
         self.ram_mib =
             self.ram_mib.saturating_sub(ram_mib.saturating_sub(running.meter.ram_now_mib));
-        let shares: Vec<_> = running
-            .meter
-            .shares(self.host.states)
-            .filter(|(_, _, share)| !share.is_stray)
-            .collect();
+        let shares = running.meter.shares(self.host.states);
+        let shares = Vec::from_iter(shares.filter(|(_, _, share)| !share.is_stray));
         self.held.extend(shares.iter().map(|(index, ..)| index));
         // Where its own use cannot be seen, company would end its measurement.
         let may_shrink = !demand.alone
@@ -97,23 +94,16 @@ impl<'a> Round<'a> {
             let mib = wanted.filter(|_| !alone).map_or(share.booked_mib, |mib| mib.min(most));
             let position = state.shares.iter().position(|other| other == share).unwrap_or_default();
             for packer in [&mut self.packer, &mut self.unkept] {
-                packer.bins[index].resize(
-                    position,
-                    mib.max(share.used_mib.unwrap_or(0)),
-                    demand.load,
-                );
+                let held_mib = mib.max(share.used_mib.unwrap_or(0));
+                packer.bins[index].resize(position, held_mib, demand.load);
                 packer.bins[index].is_closed &= alone || !share.alone;
             }
             has_changed |= (mib, alone, demand.load) != (share.booked_mib, share.alone, share.load);
             grants.push(Grant { gpu: index, mib });
         }
         if has_changed {
-            self.decision.rebookings.push(Rebooking {
-                booking: running.meter.booking.clone(),
-                grants,
-                alone,
-                load: demand.load,
-            });
+            let (booking, load) = (running.meter.booking.clone(), demand.load);
+            self.decision.rebookings.push(Rebooking { booking, grants, alone, load });
         }
     }
 
@@ -184,11 +174,7 @@ impl<'a> Round<'a> {
             return Err(Shortage::Slot);
         }
         if demand.gpus == 0 {
-            return if self.limits.cores < *cores {
-                Err(Shortage::Core)
-            } else {
-                Ok(Choice::new())
-            };
+            return (self.limits.cores >= *cores).then(Choice::new).ok_or(Shortage::Core);
         }
         let allowed = self.host.allowed;
         let choice = self.packer.choose(demand, allowed, |_| true).ok_or_else(|| {
@@ -237,12 +223,9 @@ impl<'a> Round<'a> {
             self.host.allowed.iter().map(|&gpu| &self.host.states[gpu].gpu),
             demand.gpus,
         );
+        let is_large = |own: u64| largest.is_ok_and(|most| own >= nearly_all(most));
         let is_best = |state: &GpuState| {
-            is_nearly_empty(state)
-                && state
-                    .gpu
-                    .capacity_mib()
-                    .is_none_or(|own| largest.is_ok_and(|most| own >= nearly_all(most)))
+            is_nearly_empty(state) && state.gpu.capacity_mib().is_none_or(is_large)
         };
         let conditions = Conditions {
             booked_mib: choice.iter().map(|(_, offer)| offer.mib).min().unwrap_or(0),
@@ -263,14 +246,8 @@ impl<'a> Round<'a> {
         self.held.extend(choice.iter().map(|(gpu, _)| gpu));
         let grants = choice.iter().map(|&(gpu, offer)| Grant { gpu, mib: offer.mib }).collect();
         let alone = choice.iter().any(|(_, offer)| offer.alone);
-        self.decision.starts.push(Start {
-            run,
-            grants,
-            alone,
-            load: demand.load,
-            basis: basis.clone(),
-            conditions,
-        });
+        let (load, basis) = (demand.load, basis.clone());
+        self.decision.starts.push(Start { run, grants, alone, load, basis, conditions });
     }
 
     /// The first run that waits for bookings to end keeps its place against all after it.

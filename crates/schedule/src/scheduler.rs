@@ -44,17 +44,9 @@ impl Scheduler {
 
     /// Queues a command that is no run, and of which nothing can be learned.
     pub fn enqueue_command(&mut self, needs: Requirements) {
-        self.queue.insert(
-            0,
-            Candidate {
-                id: RunId::default(),
-                priority: 0,
-                needs,
-                profile: Arc::default(),
-                is_measured: false,
-            },
-            &self.measurements,
-        );
+        let (id, profile) = (RunId::default(), Arc::default());
+        let candidate = Candidate { id, priority: 0, needs, profile, is_measured: false };
+        self.queue.insert(0, candidate, &self.measurements);
     }
 
     pub fn dequeue(&mut self, number: usize) {
@@ -83,12 +75,8 @@ impl Scheduler {
 
     /// Learns from an attempt that has ended: an earlier launch's, or another launcher's.
     pub fn recall(&mut self, run: &Run, usage: Usage, ending: Ending) {
-        self.observe(Measurement {
-            id: run.id,
-            profile: Profile::of(run).into(),
-            usage,
-            ending: Some(ending),
-        });
+        let profile = Profile::of(run).into();
+        self.observe(Measurement { id: run.id, profile, usage, ending: Some(ending) });
     }
 
     /// Starts measuring a run that was placed among `states`, and has this booking.

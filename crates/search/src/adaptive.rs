@@ -127,12 +127,9 @@ fn is_clock_known(Moment { history, trial, .. }: &Moment) -> bool {
 fn swapped_share(moment: &Moment) -> f64 {
     let clock = moment.clock;
     let reach = |point: &Point| {
-        let of_run = |trial: &Trial| {
-            if trial.fate == Fate::Finished {
-                f64::INFINITY
-            } else {
-                trial.trajectory(clock).length()
-            }
+        let of_run = |trial: &Trial| match trial.fate {
+            Fate::Finished => f64::INFINITY,
+            _ => trial.trajectory(clock).length(),
         };
         point.trials.values().filter(|trial| trial.counts()).map(of_run).fold(0.0, f64::max)
     };

@@ -90,11 +90,8 @@ impl Kernel {
         let count = cube.dimensions.len();
         let is_ordered = Vec::from_iter(cube.dimensions.iter().map(|own| own.is_ordered()));
         let usual_length = LENGTH_PRIOR.0 * (count as f64).sqrt();
-        let priors = [
-            vec![(usual_length.ln(), LENGTH_PRIOR.1); count],
-            vec![(NOISE_PRIOR.0.ln(), NOISE_PRIOR.1)],
-        ]
-        .concat();
+        let mut priors = vec![(usual_length.ln(), LENGTH_PRIOR.1); count];
+        priors.push((NOISE_PRIOR.0.ln(), NOISE_PRIOR.1));
         let kernel = |logs: &[f64]| Self {
             is_ordered: is_ordered.clone(),
             scales: logs[..count].iter().map(|length| (-2.0 * length).exp()).collect(),

@@ -31,11 +31,8 @@ pub fn propose(cube: &Cube, history: &History, rng: &mut Rng) -> Option<Params> 
         None => spread(cube, history, rng),
     };
     let draws = (0..DRAWS_TO_GIVE_UP * (history.count() + 100)).map(|_| cube.draw(rng));
-    candidates
-        .into_iter()
-        .chain(draws)
-        .map(|places| cube.point(&places))
-        .find(|own| !history.has(own))
+    let mut points = candidates.into_iter().chain(draws).map(|places| cube.point(&places));
+    points.find(|point| !history.has(point))
 }
 
 pub fn fit(cube: &Cube, history: &History) -> Option<Model> {
@@ -91,10 +88,8 @@ fn stray(cube: &Cube, places: &[f64], reach: f64, rng: &mut Rng) -> Vec<f64> {
             _ if rng.f64() > chance => place,
             _ if !dimension.is_ordered() => rng.f64(),
             count => {
-                place
-                    + 2.0
-                        * (rng.f64() - rng.f64())
-                        * reach.max(count.map_or(0.0, |count| 0.5 / count))
+                let reach = reach.max(count.map_or(0.0, |count| 0.5 / count));
+                place + 2.0 * (rng.f64() - rng.f64()) * reach
             }
         });
     cube.snap(moved.collect())
@@ -115,12 +110,8 @@ fn probes(cube: &Cube, model: &Model, rng: &mut Rng) -> Vec<Vec<f64>> {
         cube.snap(places)
     };
     let candidates = Vec::from_iter((0..SPREAD_DRAWS).map(probe));
-    best_first(
-        model
-            .predict(&candidates)
-            .into_iter()
-            .map(|(_, deviation)| deviation)
-            .zip(candidates)
-            .collect(),
-    )
+    best_first({
+        let deviations = model.predict(&candidates).into_iter().map(|(_, deviation)| deviation);
+        deviations.zip(candidates).collect()
+    })
 }

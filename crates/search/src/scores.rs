@@ -38,11 +38,8 @@ pub fn scores(history: &History) -> Vec<Option<f64>> {
         let mut rest = &places[..];
         for tied in values.chunk_by(|a, b| a.1 == b.1) {
             let (own, later) = rest.split_at(tied.len());
-            let share = if tied[0].1 == f64::INFINITY {
-                1.0
-            } else {
-                own.iter().sum::<f64>() / own.len() as f64
-            };
+            let mean = own.iter().sum::<f64>() / own.len() as f64;
+            let share = if tied[0].1 == f64::INFINITY { 1.0 } else { mean };
             tied.iter().for_each(|(at, _)| shares[*at] = Some(share));
             rest = later;
         }

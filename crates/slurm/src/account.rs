@@ -29,7 +29,7 @@ pub fn settle(
     Ok(folder.account()?)
 }
 
-/// The same by Slurm's listing. The job's own output knows the cause better.
+/// Like [`settle`], by Slurm's listing. The job's own output knows the cause better.
 pub fn settle_by(
     layout: &Layout,
     run: RunId,

@@ -9,22 +9,22 @@ use crate::account;
 use crate::listing::{Listing, Row};
 
 /// A launch whose fate only Slurm knows.
-pub struct Enclosed {
+pub struct LaunchInJob {
     launch: LaunchKey,
     pub job: EnclosingJob,
 }
 
-/// Those of this user.
-pub fn enclosed(store: &Store) -> Result<Vec<Enclosed>> {
+/// This user's launches that ran inside a job on another host.
+pub fn in_jobs(store: &Store) -> Result<Vec<LaunchInJob>> {
     let uid = rustix::process::getuid().as_raw();
     let launches = store.launches_in_jobs()?.into_iter();
     let elsewhere = launches.filter(|launch| launch.liveness() == Liveness::Elsewhere);
-    let enclosed =
-        elsewhere.filter_map(|own| Some(Enclosed { launch: own.key, job: *own.launcher?.job? }));
-    Ok(enclosed.filter(|own| own.job.uid == uid).collect())
+    let in_jobs =
+        elsewhere.filter_map(|own| Some(LaunchInJob { launch: own.key, job: *own.launcher?.job? }));
+    Ok(in_jobs.filter(|own| own.job.uid == uid).collect())
 }
 
-impl Enclosed {
+impl LaunchInJob {
     /// If its job is gone, ends its attempts and leaves its runs to the next launcher.
     pub fn close_if_gone(&self, store: &Store, listing: &Listing) -> Result<()> {
         let EnclosingJob { id, restarts, .. } = &self.job;

@@ -11,7 +11,7 @@ use stoker_launcher::Update;
 use stoker_model::{LaunchKey, Options, Problem, Recipe, Run, RunKey, State, StoredRun, Waits};
 use stoker_store::{Layout, Store};
 
-use crate::commands::SCANCEL_PATIENCE;
+use crate::commands::SCANCEL_TIMEOUT;
 use crate::script::job_gpus;
 use crate::submitter::{Submitted, Submitter};
 use crate::tracker::follow_folders;
@@ -19,16 +19,17 @@ use crate::tracker::follow_folders;
 /// A large cluster would start a whole search at once, before any run had told anything.
 const SEARCH_SLOTS: usize = 8;
 /// How often a launcher sees whether its pools lack workers.
-const STAFFING_INTERVAL: Duration = Duration::from_secs(2);
+const WORKER_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 const LAST_SBATCH_PATIENCE: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 pub struct SlurmBackend {
     options: Options,
     layout: Layout,
     /// The runs that Slurm does not have yet, each with its position and its experiment.
     offered: HashMap<RunKey, (usize, Arc<str>)>,
-    /// Away while the background thread is calling sbatch.
+    /// The background thread has the submitter while it calls sbatch.
     submitter: Option<Submitter>,
     thread: Option<Background<(Submitter, Result<Submitted>)>>,
     /// When to try again to submit what is offered.
@@ -40,16 +41,8 @@ pub struct SlurmBackend {
 
 impl SlurmBackend {
     pub fn new(options: &Options, layout: &Layout) -> Self {
-        Self {
-            options: options.clone(),
-            layout: layout.clone(),
-            offered: HashMap::new(),
-            submitter: Some(Submitter::new(options.clone())),
-            thread: None,
-            next_try: None,
-
-            has_pools: false,
-        }
+        let submitter = Some(Submitter::new(options.clone()));
+        Self { options: options.clone(), layout: layout.clone(), submitter, ..Self::default() }
     }
 
     fn conclude(&mut self, submitter: Submitter, submitted: Submitted) -> Vec<Update> {
@@ -63,7 +56,7 @@ impl SlurmBackend {
             self.next_try = Some(Instant::now());
         }
         if self.has_pools {
-            self.next_try.get_or_insert(Instant::now() + STAFFING_INTERVAL);
+            self.next_try.get_or_insert(Instant::now() + WORKER_CHECK_INTERVAL);
         }
         self.submitter = Some(submitter);
 
@@ -190,6 +183,6 @@ impl Cluster for SlurmBackend {
     fn leave(&mut self, store: &Store) -> Result<()> {
         // sbatch may be making a job that nobody needs any more. If it is slow, that job finds nothing to do.
         self.thread.as_mut().and_then(|thread| thread.wait(LAST_SBATCH_PATIENCE));
-        self.has_pools.then(|| follow_folders(store, SCANCEL_PATIENCE)).transpose().map(drop)
+        self.has_pools.then(|| follow_folders(store, SCANCEL_TIMEOUT)).transpose().map(drop)
     }
 }

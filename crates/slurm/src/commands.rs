@@ -7,14 +7,15 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use smart_default::SmartDefault;
 use stoker_host::{Context, IoError};
 use stoker_model::Problem;
 use stoker_store::SubmissionFolder;
 
 /// Slurm's own time-outs are shorter. This is for a program that hangs.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// For a command. A launcher's loop does not wait at all.
-pub const SCANCEL_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a command waits for `scancel`. A launcher's loop does not wait at all.
+pub const SCANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(5);
 
 /// These say where the cluster is. All other `SLURM_` variables describe the job that the launcher
@@ -37,19 +38,14 @@ const DROPPED: [&str; 11] = [
 ];
 
 /// What a cluster's configuration says.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, SmartDefault)]
 pub struct Site {
     pub cluster: String,
     /// 1 where there are no arrays.
+    #[default(1001)]
     pub largest_array: usize,
     /// It preempts jobs, and can start a step that takes nothing from the job's other steps.
     pub gives_notice: bool,
-}
-
-impl Default for Site {
-    fn default() -> Self {
-        Self { cluster: String::new(), largest_array: 1001, gives_notice: false }
-    }
 }
 
 impl Site {
@@ -140,12 +136,8 @@ pub fn scancel(filters: &[&str], ids: &[String], patience: Duration) {
     let (ended, ends) = mpsc::channel::<()>();
     for some in ids.chunks(1000) {
         let mut scancel = command("scancel");
-        scancel
-            .args(filters)
-            .args(some)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        scancel.args(filters).args(some);
+        scancel.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let (Ok(mut child), ended) = (scancel.spawn(), ended.clone()) else { continue };
         _ = std::thread::Builder::new().spawn(move || drop((child.wait(), ended)));
     }

@@ -6,7 +6,7 @@ use stoker_backend::Result;
 use stoker_model::{Cause, Evidence, Presence, RunEvent, RunKey, State, Stop, StoredRun};
 use stoker_store::Store;
 
-use crate::commands::SCANCEL_PATIENCE;
+use crate::commands::SCANCEL_TIMEOUT;
 use crate::tracker::Tracker;
 use crate::{account, commands};
 
@@ -46,7 +46,7 @@ pub fn wait_until_stopped(
             let cancelled =
                 runs.iter().filter(|own| own.status.is_cancelling() || !own.status.is_paused());
             let jobs = Vec::from_iter(cancelled.filter_map(|own| own.status.task()?.id.clone()));
-            commands::scancel(&[], &jobs, SCANCEL_PATIENCE);
+            commands::scancel(&[], &jobs, SCANCEL_TIMEOUT);
         }
         if stop == Stop::Now && began.elapsed() > FORCED_PATIENCE {
             for StoredRun { run, status, .. } in
@@ -66,7 +66,7 @@ pub fn wait_until_stopped(
 }
 
 /// Takes back those of the runs that have not begun, and leaves them queued.
-pub fn withdraw(store: &Store, keys: &[RunKey], scancel_patience: Duration) -> Result<()> {
+pub fn withdraw(store: &Store, keys: &[RunKey], scancel_timeout: Duration) -> Result<()> {
     let mut handed =
         if store.submissions()?.is_empty() { Vec::new() } else { store.runs_with_keys(keys)? };
     handed.retain(|stored| stored.status.task().is_some());
@@ -83,6 +83,6 @@ pub fn withdraw(store: &Store, keys: &[RunKey], scancel_patience: Duration) -> R
         }
         Ok(())
     })?;
-    commands::scancel(&[], &jobs, scancel_patience);
+    commands::scancel(&[], &jobs, scancel_timeout);
     Ok(())
 }

@@ -18,12 +18,12 @@ pub struct Group<'a> {
     pub resources: Rc<Resources>,
     /// The task that must succeed first.
     pub after: Option<String>,
-    /// Each with its position among the runs that were grouped.
+    /// Each run, with its position among all runs that were grouped.
     pub runs: Vec<(usize, &'a Run)>,
 }
 
 impl Group<'_> {
-    /// For some of its runs.
+    /// The script for some of the group's runs.
     pub fn script<'a>(
         &'a self,
         runs: &[(usize, &'a Run)],

@@ -125,21 +125,13 @@ impl Task {
         let TaskSpec { run, options, .. } = &self.spec;
         let (allocation, _ports) = self.allocation()?;
         let code = Provenance::new(&self.layout).code(run)?;
-        status.update(RunEvent::Began(StartedAttempt::new(
-            allocation.placement.clone(),
-            &code,
-            now_ms(),
-        )));
+        let attempt = StartedAttempt::new(allocation.placement.clone(), &code, now_ms());
+        status.update(RunEvent::Began(attempt));
         let mut job = attempt_spec(run, &status, &allocation, &self.layout, options)?;
         job.in_job = Some((allocation.placement, code));
-        writeln!(
-            io::stdout(),
-            "{} on {}: run {}",
-            output::heading(&self.job, status.latest()),
-            self.job.nodes,
-            run.id
-        )
-        .at(&self.folder.output(self.job.index))?;
+        let heading = output::heading(&self.job, status.latest());
+        let line = writeln!(io::stdout(), "{heading} on {}: run {}", self.job.nodes, run.id);
+        line.at(&self.folder.output(self.job.index))?;
 
         let role = match allocation.hosts.len() {
             1 => Role::Batch,
@@ -186,11 +178,8 @@ impl Task {
             variables.set_mask(&Mask::showing(&[]));
         }
         // Only for the record: Slurm has chosen the GPUs, and a node may have no driver to ask.
-        let reading = (gpus > 0)
-            .then(Driver::open)
-            .and_then(Result::ok)
-            .map(|(_, reading)| reading)
-            .unwrap_or_default();
+        let driver = (gpus > 0).then(Driver::open).and_then(Result::ok);
+        let reading = driver.map(|(_, reading)| reading).unwrap_or_default();
         let mut granted = Mask::inherited();
         if gpus > 0
             && nodes == 1

@@ -11,7 +11,7 @@ pub const COMMENT_PREFIX: &str = "stoker:";
 
 #[derive(Default)]
 pub struct Listing {
-    /// By task id.
+    /// Each task's row, by its id.
     rows: HashMap<String, Row>,
     /// The numbers of the jobs that carry each token. Only a pool has several.
     jobs: HashMap<String, BTreeSet<u64>>,

@@ -55,12 +55,11 @@ fn fault(job: u64, row: Option<&Row>, folder: &SubmissionFolder) -> Option<Reaso
 
 /// Whether a launcher has runs left to make or to hand over.
 pub fn expects_runs(store: &Store, launch: LaunchKey) -> Result<bool> {
-    Ok(store.launch(launch)?.liveness() != Liveness::Dead
-        && (!store.unmade_by(launch)?.is_empty()
-            || store
-                .runs_with_keys(&store.request(launch)?)?
-                .iter()
-                .any(|own| own.status.is_free())))
+    let has_free_runs = || -> Result<_> {
+        Ok(store.runs_with_keys(&store.request(launch)?)?.iter().any(|own| own.status.is_free()))
+    };
+    let is_alive = store.launch(launch)?.liveness() != Liveness::Dead;
+    Ok(is_alive && (!store.unmade_by(launch)?.is_empty() || has_free_runs()?))
 }
 
 /// Closes a pool that has no runs, unless it is to get more. Tells whether it did.
@@ -91,11 +90,8 @@ pub fn close_if_done(
     Ok(is_closed)
 }
 
-/// Those that are running leave by themselves.
+/// Workers that are already running leave by themselves.
 pub fn cancel_pending(jobs: &[u64], patience: Duration) {
-    commands::scancel(
-        &["--state=PENDING"],
-        &Vec::from_iter(jobs.iter().map(u64::to_string)),
-        patience,
-    );
+    let ids = Vec::from_iter(jobs.iter().map(u64::to_string));
+    commands::scancel(&["--state=PENDING"], &ids, patience);
 }

@@ -99,18 +99,15 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    /// Of two with one name the later counts, so the user's come last.
+    /// Where two flags have one name the later counts, so the user's flags come last.
     fn flags(&self, folder: &SubmissionFolder) -> Vec<Flag> {
         let plain = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
         let throttle = self.throttle.map(|most| format!("%{most}")).unwrap_or_default();
         let is_worker = self.resources.workers.is_some();
         let is_array = self.tasks > 1 && !is_worker;
         let escaped = SubmissionFolder(folder.0.to_string_lossy().replace('%', "%%").into());
-        let output = if is_worker {
-            escaped.worker_output("%j")
-        } else {
-            escaped.output(if is_array { "%a" } else { "0" })
-        };
+        let task = if is_array { "%a" } else { "0" };
+        let output = if is_worker { escaped.worker_output("%j") } else { escaped.output(task) };
         let own = [
             ("job-name", Some(self.name.chars().take(64).map(plain).collect())),
             ("comment", Some(format!("{COMMENT_PREFIX}{}", self.token))),
@@ -137,11 +134,8 @@ impl Script<'_> {
             lines.push(format!("({STEP} {} {NOTICE} $$ &>/dev/null &)", quoted(program)));
         }
         let role = self.resources.workers.map_or(JOB, |_| WORKER);
-        lines.extend(
-            self.resources
-                .workers
-                .map(|most| format!("# Up to {most} such workers share the runs.")),
-        );
+        let workers = self.resources.workers;
+        lines.extend(workers.map(|most| format!("# Up to {most} such workers share the runs.")));
         lines.extend([
             format!("export {TOKEN}={}.${{SLURM_ARRAY_TASK_ID:-0}}", self.token),
             format!("exec {} {role} {}\n", quoted(program), quoted(&folder.0)),

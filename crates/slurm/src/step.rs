@@ -122,7 +122,7 @@ fn lost_its_parent(store: &Store, run: &Run, task: &Task, row: Option<&Row>) -> 
         || task.after.is_some() && store.parents_status(run)?.is_some_and(has_moved_on))
 }
 
-/// For a queued run whose job has ended. Without a reason, a launcher submits it again.
+/// Why a queued run whose job has ended is given up. With no reason, a launcher submits it again.
 fn reason_to_give_up(
     status: &Status,
     task: &Task,

@@ -6,12 +6,13 @@ use std::mem;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use smart_default::SmartDefault;
 use stoker_backend::Result;
 use stoker_host::Context;
 use stoker_model::{RunEvent, RunKey, StartedAttempt, State, StoredRun};
 use stoker_store::{Pool, Store, Submission, Transaction};
 
-use crate::allocation::{self, Enclosed};
+use crate::allocation::{self, LaunchInJob};
 use crate::commands::{self, Site};
 use crate::listing::Listing;
 use crate::pool;
@@ -26,13 +27,18 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// One query serves all runs, and is made ever more rarely. It runs on another thread, so that a
 /// controller that is down holds nothing up.
+#[derive(SmartDefault)]
 pub struct Tracker {
+    #[default(Instant::now())]
     next_look: Instant,
+    #[default(Instant::now())]
     next_query: Instant,
+    #[default(FIRST_PAUSE)]
     pause: Duration,
     query: Option<Query>,
     trouble: Option<String>,
-    pub scancel_patience: Duration,
+    #[default(commands::SCANCEL_TIMEOUT)]
+    pub scancel_timeout: Duration,
     /// The submissions at the last look, each with its newest job and its count of runs.
     known: HashSet<(String, Option<u64>, usize)>,
 }
@@ -42,7 +48,7 @@ struct Question {
     /// The submissions for which sbatch had ended, by their tokens.
     tokens: HashMap<String, Option<Pool>>,
     attempts: HashSet<(RunKey, u32)>,
-    enclosed: Vec<Enclosed>,
+    in_jobs: Vec<LaunchInJob>,
 }
 
 struct Reply {
@@ -57,25 +63,10 @@ impl Reply {
     }
 }
 
-impl Default for Tracker {
-    fn default() -> Self {
-        let now = Instant::now();
-        Self {
-            next_look: now,
-            next_query: now,
-            pause: FIRST_PAUSE,
-            query: None,
-            trouble: None,
-            scancel_patience: commands::SCANCEL_PATIENCE,
-            known: HashSet::new(),
-        }
-    }
-}
-
 impl Tracker {
-    /// For a launcher's loop, which must not wait for `scancel` either.
+    /// A launcher's loop uses this one, since it must not wait for `scancel`.
     pub fn impatient() -> Self {
-        Self { scancel_patience: Duration::ZERO, ..Self::default() }
+        Self { scancel_timeout: Duration::ZERO, ..Self::default() }
     }
 
     /// Slurm's words, if the last query failed.
@@ -89,15 +80,15 @@ impl Tracker {
         if began < self.next_look {
             return Ok(());
         }
-        let open = follow_folders(store, self.scancel_patience)?;
+        let open = follow_folders(store, self.scancel_timeout)?;
         self.next_look = began + SHORTEST_LOOK.max(began.elapsed() * LOOK_PARTS).min(LONGEST_PAUSE);
         self.hurry_if_new(&open);
-        let enclosed = allocation::enclosed(store)?;
-        if open.is_empty() && enclosed.is_empty() {
+        let in_jobs = allocation::in_jobs(store)?;
+        if open.is_empty() && in_jobs.is_empty() {
             self.query = None;
             self.trouble = None;
         } else if self.query.is_none() && began >= self.next_query {
-            self.query = ask(store, &open, enclosed)?;
+            self.query = ask(store, &open, in_jobs)?;
         }
         let Some((question, answers)) = self.query.take() else { return Ok(()) };
         match answers.recv_timeout(patience) {
@@ -107,8 +98,8 @@ impl Tracker {
             }
             Ok(Ok(reply)) => {
                 self.trouble = None;
-                follow(store, Some((&question, &reply)), self.scancel_patience)?;
-                for own in question.enclosed.iter().filter(|own| reply.is_from(&own.job.cluster)) {
+                follow(store, Some((&question, &reply)), self.scancel_timeout)?;
+                for own in question.in_jobs.iter().filter(|own| reply.is_from(&own.job.cluster)) {
                     own.close_if_gone(store, &reply.listing)?;
                 }
             }
@@ -135,7 +126,7 @@ impl Tracker {
 
 type Query = (Question, Receiver<Result<Reply, String>>);
 
-fn ask(store: &Store, open: &[Submission], enclosed: Vec<Enclosed>) -> Result<Option<Query>> {
+fn ask(store: &Store, open: &[Submission], in_jobs: Vec<LaunchInJob>) -> Result<Option<Query>> {
     let is_being_made = |submission: &Submission| {
         let script = File::open(store.layout().submission(&submission.token).script());
         script.is_ok_and(|script| matches!(script.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -144,13 +135,13 @@ fn ask(store: &Store, open: &[Submission], enclosed: Vec<Enclosed>) -> Result<Op
     let own =
         open.iter().filter(|own| own.uid == uid && (own.job.is_some() || !is_being_made(own)));
     let tokens: HashMap<_, _> = own.map(|own| (own.token.clone(), own.pool.clone())).collect();
-    if tokens.is_empty() && enclosed.is_empty() {
+    if tokens.is_empty() && in_jobs.is_empty() {
         return Ok(None);
     }
     let attempts = store.open_attempts()?.into_iter().map(|attempt| (attempt.run, attempt.number));
     // Nothing marks a job that stoker has not submitted, and another cluster may have its number.
-    let has_unmarked = !enclosed.is_empty();
-    let question = Question { tokens: tokens.clone(), attempts: attempts.collect(), enclosed };
+    let has_unmarked = !in_jobs.is_empty();
+    let question = Question { tokens: tokens.clone(), attempts: attempts.collect(), in_jobs };
     let read = move || {
         let listing = Listing::read()?;
         let lacks_one = tokens.keys().any(|token| listing.job_with(token).is_none());
@@ -166,15 +157,15 @@ fn ask(store: &Store, open: &[Submission], enclosed: Vec<Enclosed>) -> Result<Op
 }
 
 /// Records what the folders say, and asks Slurm nothing.
-pub fn follow_folders(store: &Store, scancel_patience: Duration) -> Result<Vec<Submission>> {
-    follow(store, None, scancel_patience)
+pub fn follow_folders(store: &Store, scancel_timeout: Duration) -> Result<Vec<Submission>> {
+    follow(store, None, scancel_timeout)
 }
 
 /// Records all there is to record, and returns the submissions that are still open.
 fn follow(
     store: &Store,
     answer: Option<(&Question, &Reply)>,
-    scancel_patience: Duration,
+    scancel_timeout: Duration,
 ) -> Result<Vec<Submission>> {
     let mut open = Vec::new();
     let mut unwanted = Vec::new();
@@ -198,11 +189,10 @@ fn follow(
                 let Some(task) = task.filter(|task| task.token == submission.token) else {
                     continue;
                 };
+                let attempt = (stored.key, stored.status.latest());
                 let snapshot = answer.map(|(question, reply)| QueueSnapshot {
                     listing: &reply.listing,
-                    is_of_this_attempt: question
-                        .attempts
-                        .contains(&(stored.key, stored.status.latest())),
+                    is_of_this_attempt: question.attempts.contains(&attempt),
                 });
                 match step::next(store, &stored, task, submission.pool.as_ref(), snapshot)? {
                     Some(step) => {
@@ -223,12 +213,12 @@ fn follow(
         }
         let is_closed = match &submission.pool {
             _ if has_runs => false,
-            Some(own) => pool::close_if_done(store, &submission, own, scancel_patience)?,
+            Some(own) => pool::close_if_done(store, &submission, own, scancel_timeout)?,
             None => store.write(|store| store.close_submission(&submission)).map(|()| true)?,
         };
         open.extend((!is_closed).then_some(submission));
     }
-    commands::scancel(&[], &unwanted, scancel_patience);
+    commands::scancel(&[], &unwanted, scancel_timeout);
     Ok(open)
 }
 

@@ -138,11 +138,8 @@ impl Archive {
         entry.mode = Mode::of(&metadata);
         if !has_size(&self.content_path(entry), bytes.len() as u64) {
             // A private file stays private.
-            let permissions = if metadata.is_symlink() {
-                0o644
-            } else {
-                metadata.permissions().mode() & 0o777 | 0o600
-            };
+            let mode = metadata.permissions().mode() & 0o777 | 0o600;
+            let permissions = if metadata.is_symlink() { 0o644 } else { mode };
             self.write(&self.content_path(entry), &bytes, permissions)?;
         }
         Ok(true)
@@ -205,8 +202,10 @@ impl Archive {
         {
             if path.is_dir() {
                 // Half of a tree must not keep the name of a whole one.
-                let doomed = self.draft();
-                fs::rename(&path, &doomed).and_then(|()| fs::remove_dir_all(doomed)).at(&path)?;
+                let to_delete = self.draft();
+                fs::rename(&path, &to_delete)
+                    .and_then(|()| fs::remove_dir_all(to_delete))
+                    .at(&path)?;
             } else {
                 fs::remove_file(&path).at(&path)?;
             }

@@ -131,11 +131,8 @@ impl Choice<'_> {
         let sure = found
             .iter()
             .filter(|(_, own)| own.is_tracked || own.kind == Kind::Code && !own.is_among_outputs);
-        let folders: BTreeSet<&str> = sure
-            .map(|(name, _)| name)
-            .chain(self.index.files.keys())
-            .map(|name| parent(name))
-            .collect();
+        let names = sure.map(|(name, _)| name).chain(self.index.files.keys());
+        let folders: BTreeSet<&str> = names.map(|name| parent(name)).collect();
         folders.into_iter().map(Into::into).collect()
     }
 
@@ -231,10 +228,6 @@ fn leave_out_data_sets(
             .any(|(end, _)| end + 1 < name.len() && data_sets.contains(&name[..=end]))
     };
     found.retain(|name, candidate| candidate.kind <= Kind::Config || !is_in_one(name));
-    left_out.extend(
-        data_sets
-            .iter()
-            .filter(|folder| !is_in_one(folder))
-            .map(|folder| (folder.clone(), Omission::ManyFiles)),
-    );
+    let outermost = data_sets.iter().filter(|folder| !is_in_one(folder));
+    left_out.extend(outermost.map(|folder| (folder.clone(), Omission::ManyFiles)));
 }

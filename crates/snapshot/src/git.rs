@@ -28,15 +28,8 @@ pub fn diff(root: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<u8>> {
     let changed = names(&run(root, &["diff-index", "--name-only", "-z", "HEAD", "--"])?);
     let changed: Vec<&str> =
         changed.iter().map(String::as_str).filter(|name| wanted(name)).collect();
-    let command = [
-        "--literal-pathspecs",
-        "diff-index",
-        "--binary",
-        "--no-ext-diff",
-        "--no-textconv",
-        "HEAD",
-        "--",
-    ];
+    let command = "--literal-pathspecs diff-index --binary --no-ext-diff --no-textconv HEAD --";
+    let command = Vec::from_iter(command.split(' '));
     let mut patch = Vec::new();
     for paths in changed.chunks(PATHS_AT_ONCE) {
         patch.extend(run(root, &[&command, paths].concat())?);

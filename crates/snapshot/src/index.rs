@@ -53,11 +53,8 @@ impl Index {
         }
         let stamp = Some(stamp).filter(Stamp::is_settled);
         let content = content(path, metadata.is_symlink())?;
-        Ok(Seen {
-            stamp,
-            digest: digest(&content),
-            is_sweep: stoker_plan::is_sweep_file(name, &content),
-        })
+        let is_sweep = stoker_plan::is_sweep_file(name, &content);
+        Ok(Seen { stamp, digest: digest(&content), is_sweep })
     }
 }
 

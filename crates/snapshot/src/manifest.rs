@@ -1,10 +1,10 @@
 //! The list of a project's sources at one moment.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::Metadata;
 use std::os::unix::fs::PermissionsExt;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 /// Stored as JSON: new fields need a default. Names are relative to the project's top.
@@ -53,29 +53,22 @@ pub enum Role {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Omission {
+    #[display("too large")]
     TooLarge,
+    #[display("too many files")]
     ManyFiles,
+    #[display("the snapshot is full")]
     SnapshotFull,
+    #[display("unreadable")]
     Unreadable,
+    #[display("its name is not UTF-8")]
     NotUtf8,
     /// The link itself is kept.
+    #[display("the code that it links to is outside the project")]
     LinkedCode,
-}
-
-impl fmt::Display for Omission {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::TooLarge => "too large",
-            Self::ManyFiles => "too many files",
-            Self::SnapshotFull => "the snapshot is full",
-            Self::Unreadable => "unreadable",
-            Self::LinkedCode => "the code that it links to is outside the project",
-            Self::NotUtf8 => "its name is not UTF-8",
-        })
-    }
 }
 
 pub fn digest(content: &[u8]) -> String {

@@ -102,12 +102,8 @@ impl Interpreter {
         let Some((python, version)) = words.next().zip(words.next()) else {
             return Ok(Answer { packages: None, watched });
         };
-        let mut packages = Packages {
-            python: python.into(),
-            version: version.into(),
-            is_guess: self.is_guess,
-            ..Packages::default()
-        };
+        let (python, version, is_guess) = (python.into(), version.into(), self.is_guess);
+        let mut packages = Packages { python, version, is_guess, ..Packages::default() };
         for folder in words.filter(|folder| !folder.is_empty()).map(|folder| self.cwd.join(folder))
         {
             if folder.ends_with("site-packages") || folder.ends_with("dist-packages") {
@@ -160,12 +156,8 @@ impl Packages {
 
     /// Installers leave a folder such as `torch-2.4.0.dist-info`. One earlier on the path wins.
     fn add_installed(&mut self, folder: &Path) {
-        let mut paths: Vec<PathBuf> = fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut paths = Vec::from_iter(entries.map(|entry| entry.path()));
         paths.sort();
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -78,13 +78,10 @@ impl Project {
     /// Refuses a `code` key that leads out of the project.
     pub fn check(&self) -> std::result::Result<(), Problem> {
         let Some(pattern) = globs::outside(&self.key.1, &self.folder).next() else { return Ok(()) };
-        Err(Problem::new(
-            format!(
-                "`{pattern}` in `code` is outside the project, which is {}",
-                self.root.display()
-            ),
-            "a project is one git repository, or else the folder that holds .stoker",
-        ))
+        let root = self.root.display();
+        let message = format!("`{pattern}` in `code` is outside the project, which is {root}");
+        let hint = "a project is one git repository, or else the folder that holds .stoker";
+        Err(Problem::new(message, hint))
     }
 
     pub fn globs(&self) -> &Globs {
@@ -179,14 +176,8 @@ impl Project {
                 None => None,
             };
         let fingerprint = snapshot.fingerprint();
-        let code = Code {
-            commit,
-            diff,
-            snapshot: name,
-            folder: self.folder.clone(),
-            fingerprint,
-            ..Code::default()
-        };
+        let folder = self.folder.clone();
+        let code = Code { commit, diff, snapshot: name, folder, fingerprint, ..Code::default() };
         let recorded = Recorded { code, snapshot: snapshot.into() };
         self.latest = Some((recorded.clone(), watch));
         Ok(recorded)

@@ -67,11 +67,8 @@ pub fn with_thawed_files(archive: &mut Archive, frozen: &Code, tree: &Tree) -> R
             snapshot.files.insert(name, entry);
         }
     }
-    Ok(Code {
-        snapshot: Some(archive.keep_list(&snapshot)?),
-        fingerprint: snapshot.fingerprint(),
-        ..frozen.clone()
-    })
+    let name = archive.keep_list(&snapshot)?;
+    Ok(Code { snapshot: Some(name), fingerprint: snapshot.fingerprint(), ..frozen.clone() })
 }
 
 /// A frozen run sees no module that its snapshot lacks, except those that no snapshot would hold,

@@ -54,15 +54,8 @@ impl<'a> Walk<'a> {
         known: &'a BTreeMap<String, Listing>,
         is_deep: bool,
     ) -> Result<Self> {
-        let mut walk = Self {
-            root,
-            store,
-            known,
-            large_folders: BTreeMap::new(),
-            found: BTreeMap::new(),
-            left_out: BTreeMap::new(),
-            watch: Watch::default(),
-        };
+        let (large_folders, found, left_out, watch) = Default::default();
+        let mut walk = Self { root, store, known, large_folders, found, left_out, watch };
         walk.visit("", &[], false, is_deep)?;
         Ok(walk)
     }
@@ -237,11 +230,8 @@ fn without_bulk(names: &[String]) -> impl Iterator<Item = &String> {
 }
 
 fn is_ignored(rules: &[&Gitignore], path: &Path, is_folder: bool) -> bool {
-    let verdict = rules
-        .iter()
-        .rev()
-        .map(|rule| rule.matched(path, is_folder))
-        .find(|verdict| !verdict.is_none());
+    let mut verdicts = rules.iter().rev().map(|rule| rule.matched(path, is_folder));
+    let verdict = verdicts.find(|verdict| !verdict.is_none());
     matches!(verdict, Some(Match::Ignore(_)))
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use smart_default::SmartDefault;
 use stoker_host::Stamp;
 
 /// What may be spent on looking at once, and the part of all time that may be spent after that.
@@ -46,15 +47,11 @@ fn has_changed(stamps: &[(PathBuf, Option<Stamp>)]) -> bool {
 
 /// Keeps a flood of very short runs from spending its time on looking. Runs that take seconds never
 /// use it up.
+#[derive(SmartDefault)]
 pub struct Allowance {
     /// When all that was spent will have been earned.
+    #[default(Instant::now())]
     even_at: Instant,
-}
-
-impl Default for Allowance {
-    fn default() -> Self {
-        Self { even_at: Instant::now() }
-    }
 }
 
 impl Allowance {

@@ -42,17 +42,10 @@ impl Store {
         );
         let attempts = self.query(&sql, [most], read)?;
         let keys: Vec<RunKey> = attempts.iter().map(|attempt| attempt.run).collect();
-        let runs: HashMap<_, _> = self
-            .runs_with_keys(&keys)?
-            .into_iter()
-            .map(|stored| (stored.key, stored.run))
-            .collect();
-        let mut measured: Vec<_> = attempts
-            .into_iter()
-            .filter_map(|attempt| {
-                Some((runs.get(&attempt.run)?.clone(), attempt.usage?, attempt.outcome?))
-            })
-            .collect();
+        let runs = self.runs_with_keys(&keys)?.into_iter();
+        let runs: HashMap<_, _> = runs.map(|stored| (stored.key, stored.run)).collect();
+        let measure = |own: Attempt| Some((runs.get(&own.run)?.clone(), own.usage?, own.outcome?));
+        let mut measured = Vec::from_iter(attempts.into_iter().filter_map(measure));
         measured.sort_by_key(|(_, _, outcome)| outcome.ended_ms);
         Ok(measured)
     }
@@ -85,12 +78,8 @@ impl Transaction<'_> {
         }
         let earlier = self.code_on_disk(run)?;
         let code = earlier.as_ref().unwrap_or(code);
-        self.add_attempt(
-            run,
-            owner,
-            code,
-            RunEvent::Began(StartedAttempt::new(placement, code, now_ms())),
-        )
+        let began = RunEvent::Began(StartedAttempt::new(placement, code, now_ms()));
+        self.add_attempt(run, owner, code, began)
     }
 
     /// After the database was rebuilt, a run's next attempt may be one that has long been made.

@@ -14,7 +14,7 @@ use crate::{Result, files};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cleaned {
     pub id: RunId,
-    /// Within the run's folder.
+    /// The paths are relative to the run's folder.
     pub files: Vec<PathBuf>,
 }
 
@@ -39,7 +39,7 @@ impl Layout {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
-    /// Without the files that have been made again.
+    /// What `clean` has deleted of a run, without the files that have been made again.
     pub fn cleaned(&self, id: RunId) -> Option<Cleaned> {
         let mut cleaned: Cleaned =
             serde_json::from_slice(&fs::read(self.cleaned_file(id)).ok()?).ok()?;

@@ -1,9 +1,9 @@
 //! Opening the database, its format version, and transactions.
 
-use std::ops::Deref;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use derive_more::Deref;
 use rusqlite::backup::Backup;
 use rusqlite::types::Type;
 use rusqlite::{Connection, OpenFlags, Row};
@@ -26,22 +26,16 @@ const LONGEST_WRITE: Duration = Duration::from_millis(400);
 pub struct Store {
     pub(crate) connection: Connection,
     layout: Layout,
-    /// In memory, of a store that may not be written.
+    /// The database is a copy in memory, since the store may not be written.
     is_copy: bool,
     /// The inode of the database, as it was opened.
     inode: Option<u64>,
 }
 
 /// The store while this process alone may write to it.
+#[derive(Deref)]
+#[deref(forward)]
 pub struct Transaction<'a>(&'a Store);
-
-impl Deref for Transaction<'_> {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        self.0
-    }
-}
 
 impl Store {
     /// Opens the store, making it if there is none.
@@ -132,11 +126,8 @@ impl Store {
 
     fn migrated_copy(self) -> Result<Self> {
         let mut connection = Connection::open_in_memory()?;
-        Backup::new(&self.connection, &mut connection)?.run_to_completion(
-            i32::MAX,
-            Duration::ZERO,
-            None,
-        )?;
+        let backup = Backup::new(&self.connection, &mut connection);
+        backup?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
         migrate(&connection)?;
         connection.pragma_update(None, "query_only", true)?;
         Ok(Self { connection, is_copy: true, ..self })
@@ -201,11 +192,9 @@ impl Store {
                 Ok(())
             })?;
             // SQLite keeps no line of waiters, so each must get the time to try again.
-            std::thread::sleep(if items.peek().is_some() {
-                waiting::PAUSE * 6 / 5
-            } else {
-                Duration::ZERO
-            });
+            if items.peek().is_some() {
+                std::thread::sleep(waiting::PAUSE * 6 / 5);
+            }
         }
         Ok(())
     }

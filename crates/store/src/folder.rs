@@ -8,9 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stoker_host::{Context, now_ms};
-use stoker_model::{
-    Account, Begun, Circumstances, Evidence, Outcome, Started, Stop, Usage, Verdict,
-};
+use stoker_model::{Account, Begun, Evidence, Outcome, Started, Stop, Usage, Verdict};
 
 use crate::error::StoreError;
 use crate::{Result, files};
@@ -97,7 +95,7 @@ impl AttemptFolder {
         Ok(Draft { file: file.at(&path)?, folder })
     }
 
-    /// Of an attempt on several nodes, the first reason to end counts, and ends the others.
+    /// In an attempt on several nodes, the first node's reason to end counts, and ends the others.
     pub fn offer_ending(&self, outcome: &Outcome) {
         _ = serde_json::to_vec(outcome).map(|json| files::write_once(&self.0.join(ENDING), &json));
     }
@@ -180,12 +178,7 @@ impl AttemptFolder {
     pub fn account(&self) -> Result<Option<Account>> {
         let Some(bytes) = self.read(ACCOUNT)? else { return Ok(None) };
         // After a power cut the outcome may be all that is left.
-        let bare = |outcome| Account {
-            outcome,
-            circumstances: Circumstances::default(),
-            usage: None,
-            retries: None,
-        };
+        let bare = |outcome| Account { outcome, ..Account::default() };
         serde_json::from_slice(&bytes)
             .map_or_else(|_| Ok(self.outcome()?.map(bare)), |own| Ok(Some(own)))
     }

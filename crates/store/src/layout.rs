@@ -18,7 +18,7 @@ const FIRST_PLACE: &str = "first-place";
 const TRASH: &str = "trash";
 
 /// The paths of a store, which need not exist yet.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Layout {
     paths: StorePaths,
 }
@@ -151,11 +151,8 @@ impl Layout {
             let entries = files::if_present(fs::read_dir(&holder)).at(&holder)?;
             for path in entries.into_iter().flatten().flatten().map(|entry| entry.path()) {
                 if path.extension().is_some_and(|extension| extension == TRASH) {
-                    let removed = if path.is_file() {
-                        fs::remove_file(&path)
-                    } else {
-                        fs::remove_dir_all(&path)
-                    };
+                    let remove = if path.is_file() { fs::remove_file } else { fs::remove_dir_all };
+                    let removed = remove(&path);
                     files::if_present(removed).at(&path)?;
                 }
             }

@@ -19,7 +19,7 @@ const SELECT: &str =
 struct Shared {
     recipes: HashMap<i64, Arc<Recipe>>,
     texts: HashSet<Arc<str>>,
-    /// Those of the run before.
+    /// The inputs of the run that was read before.
     inputs: Option<Arc<[Input]>>,
 }
 
@@ -131,14 +131,14 @@ impl Store {
         self.query("SELECT key FROM runs", [], |row| Ok(row.get(0)?))
     }
 
-    /// Of the runs that have succeeded, were stopped early, or were cancelled for good.
+    /// The ids of the runs that have succeeded, were stopped early, or were cancelled for good.
     pub fn done_ids(&self) -> Result<HashSet<RunId>> {
         let sql = "SELECT id FROM runs WHERE status ->> 'state' IN ('succeeded', 'stopped') \
                    OR status ->> 'cause' = 'dropped'";
         Ok(self.query(sql, [], |row| read_id(row, 0))?.into_iter().collect())
     }
 
-    /// Of the runs that the user has cancelled, and that their sweep would ask for again.
+    /// The ids of the cancelled runs that their sweep would ask for again.
     pub fn cancelled_ids(&self) -> Result<HashSet<RunId>> {
         let sql = "SELECT id FROM runs WHERE status ->> 'state' = 'cancelled' \
                    AND status ->> 'cause' IS NOT 'dropped'";
@@ -195,20 +195,19 @@ impl Transaction<'_> {
                 let fresh = serde_json::to_string(&Status::new(launch, on_disk))?;
                 let sql = "INSERT INTO runs (id, experiment, recipe, params, seed, status, parent, lineage, inputs) \
                            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-                self.execute(
-                    sql,
-                    params![
-                        run.id.as_str(),
-                        run.experiment,
-                        recipe,
-                        params,
-                        run.seed,
-                        fresh,
-                        parent,
-                        lineage,
-                        inputs
-                    ],
-                )?;
+                let Run { id, experiment, seed, .. } = &*run;
+                let row = params![
+                    id.as_str(),
+                    experiment,
+                    recipe,
+                    params,
+                    seed,
+                    fresh,
+                    parent,
+                    lineage,
+                    inputs
+                ];
+                self.execute(sql, row)?;
                 let key = self.connection.last_insert_rowid();
                 keys.push(key);
                 returned.extend(removed_parents.contains(&run.id).then_some(run.id));

@@ -15,7 +15,7 @@ pub struct Submission {
     /// Only this user on this cluster is sure to see the job.
     pub uid: u32,
     pub cluster: String,
-    /// By their index in the array.
+    /// The runs, by their index in the array.
     pub runs: Vec<RunKey>,
     /// Slurm's number, once its answer is recorded.
     pub job: Option<u64>,
@@ -32,7 +32,7 @@ pub struct Pool {
     pub resources: String,
     /// How many it may have. One that was cancelled, or could not begin, is not replaced.
     pub most: u32,
-    /// Those that are not known to have ended.
+    /// The workers' jobs that are not known to have ended.
     pub jobs: Vec<u64>,
     pub has_had_jobs: bool,
     /// sbatch has been called for another, and has not said whether there is one.

@@ -34,12 +34,8 @@ impl Store {
     }
 
     pub fn unmade_by(&self, launch: LaunchKey) -> Result<Vec<Unmade>> {
-        Ok(self
-            .unmade()?
-            .into_iter()
-            .filter(|(own, _)| *own == launch)
-            .map(|(_, unmade)| unmade)
-            .collect())
+        let own = self.unmade()?.into_iter().filter(|(maker, _)| *maker == launch);
+        Ok(own.map(|(_, unmade)| unmade).collect())
     }
 }
 
@@ -54,11 +50,8 @@ impl Transaction<'_> {
         };
         let sql = "INSERT OR IGNORE INTO follow_ups (parent, launch, position, experiment, later, waits_for_siblings) \
                    SELECT key, ?, ?, ?, ?, ? FROM runs WHERE id = ?";
-        self.execute(
-            sql,
-            params![launch, position, experiment, later, waits_for_siblings, parent.as_str()],
-        )
-        .map(drop)
+        let row = params![launch, position, experiment, later, waits_for_siblings, parent.as_str()];
+        self.execute(sql, row).map(drop)
     }
 
     /// Tells whether it was still open.

@@ -9,7 +9,7 @@ use stoker_host::process;
 
 /// The longest time between two tries for the lock.
 pub const PAUSE: Duration = Duration::from_millis(50);
-/// After about two seconds.
+/// That many tries take about two seconds.
 const TRIES_BEFORE_TELLING: i32 = 45;
 /// Two minutes, which is enough for another launcher to queue a million runs over NFS.
 const MOST_TRIES: i32 = 2400;

@@ -29,12 +29,8 @@ fn bind(run_dir: &Path) -> Result<OwnedFd, Errno> {
         LazyLock::new(|| rustix::fs::stat("/proc/self/ns/mnt").map_or(0, |mounts| mounts.st_ino));
     let folder = blake3::hash(run_dir.as_os_str().as_encoded_bytes());
     let name = format!("stoker-{}-{folder}", *MOUNTS);
-    let socket = rustix::net::socket_with(
-        AddressFamily::UNIX,
-        SocketType::STREAM,
-        SocketFlags::CLOEXEC,
-        None,
-    )?;
+    let flags = SocketFlags::CLOEXEC;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
     rustix::net::bind(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
     Ok(socket)
 }

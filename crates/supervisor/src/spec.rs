@@ -94,14 +94,8 @@ impl AttemptSpec {
         let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(descriptors));
-        let send = || {
-            rustix::net::sendmsg(
-                socket,
-                &[IoSlice::new(&message)],
-                &mut control,
-                SendFlags::NOSIGNAL,
-            )
-        };
+        let parts = [IoSlice::new(&message)];
+        let send = || rustix::net::sendmsg(socket, &parts, &mut control, SendFlags::NOSIGNAL);
         let sent = rustix::io::retry_on_intr(send)?;
         socket.write_all(&message[sent..])
     }
@@ -113,12 +107,8 @@ impl AttemptSpec {
         let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
-            rustix::net::recvmsg(
-                socket,
-                &mut [IoSliceMut::new(&mut length)],
-                &mut control,
-                RecvFlags::empty(),
-            )
+            let parts = &mut [IoSliceMut::new(&mut length)];
+            rustix::net::recvmsg(socket, parts, &mut control, RecvFlags::empty())
         })?;
         let mut descriptors = Vec::new();
         for message in control.drain() {

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::select::{SelectArgs, open_store};
 use crate::failure::Result;
-use crate::ui;
 
 /// `given` itself, unless it is no file and names a run.
 pub fn checkpoint_path(given: &Path) -> Result<PathBuf> {
@@ -22,6 +21,6 @@ pub fn checkpoint_path(given: &Path) -> Result<PathBuf> {
     if last.file_name().is_some_and(|name| name.to_string_lossy().contains("-of-0")) {
         last.pop();
     }
-    ui::tell(&ui::note(&format!("{name} is {}{choice}", last.display())));
+    note!("{name} is {}{choice}", last.display());
     Ok(last)
 }

@@ -36,12 +36,9 @@ pub fn selector_of(names: &[String], store: &Store) -> Result<Selector> {
 fn runs_of(file: &Path, store: &Store) -> Result<Vec<(Arc<str>, RunKey)>> {
     let layout = store.layout();
     let (files, overrides, here) = ([file.to_owned()], Overrides::default(), super::place::here()?);
-    let sweep = Sweep::read(&Request {
-        files: &files,
-        overrides: &overrides,
-        here: &here,
-        store: layout.root(),
-    })?;
+    let request =
+        Request { files: &files, overrides: &overrides, here: &here, store: layout.root() };
+    let sweep = Sweep::read(&request)?;
     let plan = sweep.plan_from(layout.paths(), &|name| Ok(store.runs_of(name, 0)?))?;
     let mut ids = HashSet::<_>::from_iter(plan.runs.iter().map(|run| run.id));
     let planned = HashSet::<&str>::from_iter(plan.runs.iter().map(|run| &*run.experiment));

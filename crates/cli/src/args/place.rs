@@ -2,7 +2,7 @@
 
 use stoker_store::Layout;
 
-use crate::failure::Result;
+use crate::failure::{Result, refuse};
 
 /// The store that serves the current folder.
 pub fn layout() -> Result<Layout> {
@@ -10,10 +10,7 @@ pub fn layout() -> Result<Layout> {
 }
 
 pub fn here() -> Result<std::path::PathBuf> {
-    std::env::current_dir().or_else(|error| {
-        crate::failure::refuse(
-            format!("cannot use the current folder: {error}"),
-            "`cd` to one that exists",
-        )
-    })
+    let hint = "`cd` to one that exists";
+    std::env::current_dir()
+        .or_else(|why| refuse(format!("cannot use the current folder: {why}"), hint))
 }

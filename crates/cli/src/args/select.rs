@@ -104,10 +104,7 @@ impl SelectArgs {
             0 => refuse("no run matches", "`stoker ls` lists the runs of the nearest store"),
             count => refuse(
                 format!("{count} runs match, and this command takes one"),
-                format!(
-                    "give an id, such as {}, or narrow it with `--where KEY=VALUE`",
-                    runs[0].run.id
-                ),
+                format!("give an id, such as {}, or narrow it with `--where`", runs[0].run.id),
             ),
         }
     }

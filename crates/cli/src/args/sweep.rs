@@ -161,12 +161,8 @@ impl SweepArgs {
     pub fn plan(&self, layout: &Layout, known: Known) -> Result<(Sweep, Plan, Options)> {
         let here = super::place::here()?;
         let overrides = self.overrides();
-        let sweep = Sweep::read(&Request {
-            files: &self.files,
-            overrides: &overrides,
-            here: &here,
-            store: layout.root(),
-        })?;
+        let (files, store) = (&self.files, layout.root());
+        let sweep = Sweep::read(&Request { files, overrides: &overrides, here: &here, store })?;
         let plan = sweep.plan_from(layout.paths(), known).map_err(|problem| {
             match layout.cleaned_in(&problem.message).first() {
                 Some(cleaned) => Problem {
@@ -176,8 +172,8 @@ impl SweepArgs {
                 None => problem,
             }
         })?;
-        plan.warnings.iter().for_each(|warning| ui::tell(&ui::warning(warning)));
-        plan.notes.iter().for_each(|note| ui::tell(&ui::note(note)));
+        plan.warnings.iter().for_each(|warning| ui::warn(warning));
+        plan.notes.iter().for_each(|note| note!("{note}"));
         let defaults = self.gpus.options();
         let options = Options {
             jobs: self.queue.jobs.map(Into::into),

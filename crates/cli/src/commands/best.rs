@@ -75,7 +75,7 @@ impl Args {
             }
         }
         let refusal = records.is_empty().then(|| refusals.pop());
-        refusals.iter().for_each(|problem| ui::tell(&ui::warning(problem)));
+        refusals.iter().for_each(|problem| ui::warn(problem));
         if let Some(problem) = refusal {
             return Err(problem
                 .unwrap_or_else(|| Problem::new("no run matches", "`stoker ls` lists the runs"))
@@ -156,10 +156,7 @@ fn assignments(params: &Params) -> String {
 }
 
 fn goal_of<'a>(results: &'a Results, row: &'a Row) -> (&'a Goal, &'a Measure) {
-    let (goal, column) = results
-        .goal
-        .as_ref()
-        .zip(results.goal_column.as_ref())
-        .expect("a table with a rank has a goal");
+    let known = results.goal.as_ref().zip(results.goal_column.as_ref());
+    let (goal, column) = known.expect("a table with a rank has a goal");
     (goal, &row.metrics[column])
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use stoker_model::{Problem, Stop, count};
+use stoker_model::{Stop, count};
 use stoker_operations::cancel::{cancel, drop_for_good};
 use stoker_plan::units::parse_duration;
 
@@ -42,31 +42,29 @@ impl Args {
         let mut cancelled = cancel(&store, &selector, stop, |running| {
             if running > 0 && !self.force {
                 let attempts = count(running, "attempt");
-                ui::tell(&ui::note(&format!(
-                    "waiting for {attempts} to stop; `--force` kills at once"
-                )));
+                note!("waiting for {attempts} to stop; `--force` kills at once");
             }
         })?;
         if self.for_good {
             cancelled.runs = drop_for_good(&store, &meant)?;
         }
         for (id, host) in &cancelled.unreached {
-            ui::tell(&ui::warning(&Problem::new(
-                format!("{id} runs on {host}, and stops within seconds if that host is up"),
-                format!(
-                    "if {host} is gone for good, `stoker cancel --force {id}` releases the run"
-                ),
-            )));
+            let message =
+                format!("{id} runs on {host}, and stops within seconds if that host is up");
+            let hint =
+                format!("if {host} is gone for good, `stoker cancel --force {id}` releases it");
+            ui::warn_that(message, hint);
         }
         for (is_search, experiment) in BTreeSet::from_iter(
             cancelled.dropped.iter().map(|own| (own.is_search(), &own.experiment)),
         ) {
-            ui::tell(&ui::note(&match is_search {
-                true => format!("the search `{experiment}` makes no further runs"),
-                false => {
-                    format!("`{experiment}` gets no further runs for these parents' checkpoints")
+            note!(
+                "{}",
+                match is_search {
+                    true => format!("the search `{experiment}` makes no further runs"),
+                    false => format!("`{experiment}` gets no further runs after these parents"),
                 }
-            }));
+            );
         }
         ui::tell_of_unmade(&cancelled.unmade);
         ui::print(format!("cancelled {}\n", count(cancelled.runs, "run")))?;

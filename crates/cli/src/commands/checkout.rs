@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use stoker_command::{Invocation, Render};
 use stoker_host::Context;
-use stoker_model::{Problem, StoredRun, count, listed};
+use stoker_model::{StoredRun, count, listed};
 use stoker_operations::rerun::snapshot_of;
 use stoker_snapshot::{Archive, Packages, Snapshot, check_out};
 use stoker_store::Layout;
@@ -43,12 +43,9 @@ impl Args {
         self.write(&archive, &snapshot)?;
 
         let folder = self.folder.display();
-        ui::tell(&ui::note(&format!(
-            "wrote {} to {folder}; data is not among them",
-            count(snapshot.files.len(), "file")
-        )));
+        note!("wrote {} to {folder}; data is not among them", count(snapshot.files.len(), "file"));
         if !snapshot.left_out.is_empty() {
-            ui::tell(&ui::note(&format!("the snapshot left out {}", listed(snapshot.omissions()))));
+            note!("the snapshot left out {}", listed(snapshot.omissions()));
         }
         let cwd = self.folder.join(&code.folder);
         fs::create_dir_all(&cwd).at(&cwd)?;
@@ -59,27 +56,19 @@ impl Args {
         let mut editable = packages.unwrap_or_default().editable;
         editable.retain(|_, folder| folder.starts_with(&root));
         if !editable.is_empty() {
-            ui::tell(&ui::warning(&Problem::new(
-                format!(
-                    "Python still imports {} from the project, where it is installed with `pip install -e`",
-                    listed(editable.keys())
-                ),
-                format!(
-                    "put the copy on PYTHONPATH, or use `stoker rerun {} --same-code`",
-                    stored.run.id
-                ),
-            )));
+            let (packages, id) = (listed(editable.keys()), stored.run.id);
+            ui::warn_that(
+                format!("Python still imports {packages} from the project, by `pip install -e`"),
+                format!("put the copy on PYTHONPATH, or use `stoker rerun {id} --same-code`"),
+            );
         }
         if line.contains(stored.run.id.as_str()) {
-            ui::tell(&ui::note(
-                "the command names the run's own folder: change that, or it writes over the run's files",
-            ));
+            note!(
+                "the command names the run's own folder: change that, or it writes over the run's files"
+            );
         }
         if let Some(ranks) = stored.run.recipe.ranks {
-            ui::tell(&ui::note(&format!(
-                "it is the command of the first of {}",
-                count(ranks as usize, "rank")
-            )));
+            note!("it is the command of the first of {}", count(ranks as usize, "rank"));
         }
         ui::print(line + "\n")?;
         Ok(ExitCode::SUCCESS)
@@ -117,12 +106,8 @@ fn command(
         .map(|(name, value)| format!("{name}={} ", ui::command_line(&[relocate(&value)])));
     let argv: Vec<String> = argv.iter().map(|word| relocate(word)).collect();
     let folder = cwd.components().as_path().to_string_lossy().into_owned();
-    Ok(format!(
-        "cd {} && {}{}",
-        ui::command_line(&[folder]),
-        settings.collect::<String>(),
-        ui::command_line(&argv)
-    ))
+    let [folder, argv] = [&[folder][..], &argv].map(ui::command_line);
+    Ok(format!("cd {folder} && {}{argv}", String::from_iter(settings)))
 }
 
 /// Points each full path into the project at the copy, if that has it. Data stays where it is.

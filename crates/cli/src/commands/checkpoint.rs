@@ -187,7 +187,7 @@ fn compare(diff: &Diff, paths: [&Path; 2], view: &View) -> Result<ExitCode> {
     {
         let message =
             format!("left out of `{}`, with no partner: {}", path.display(), some_of(tensors));
-        ui::tell(&ui::warning(&Problem::new(message, hint)));
+        ui::warn_that(message, hint);
     }
     Ok(u8::from(diff.unmatched.iter().any(|tensors| !tensors.is_empty())).into())
 }
@@ -195,7 +195,7 @@ fn compare(diff: &Diff, paths: [&Path; 2], view: &View) -> Result<ExitCode> {
 fn warn_of_unread(tensors: &[&Tensor]) {
     if !tensors.is_empty() {
         let hint = "only plain float64, float32, float16 and bfloat16 tensors are measured";
-        ui::tell(&ui::warning(&Problem::new(format!("left out: {}", some_of(tensors)), hint)));
+        ui::warn_that(format!("left out: {}", some_of(tensors)), hint);
     }
 }
 

@@ -40,8 +40,8 @@ impl Args {
         // What was read of a file that goes is kept.
         query.measure(&store, &mut runs)?;
         let mut cleaning = Cleaning::plan(&store, query, &runs, self.keep_top)?;
-        cleaning.doomed.sort_by_key(|(_, files)| Reverse(size(files)));
-        if !cleaning.doomed.is_empty() {
+        cleaning.to_delete.sort_by_key(|(_, files)| Reverse(size(files)));
+        if !cleaning.to_delete.is_empty() {
             ui::print(table(&cleaning, &runs, store.layout()))?;
         }
         let spared = [
@@ -49,23 +49,18 @@ impl Args {
             (cleaning.needed, "unfinished, or needed by one that is"),
         ];
         for (runs, why) in spared.into_iter().filter(|(runs, _)| *runs > 0) {
-            ui::tell(&ui::note(&format!("sparing {}: {why}", count(runs, "run"))));
+            note!("sparing {}: {why}", count(runs, "run"));
         }
         tell_of_outside(&runs);
-        if cleaning.doomed.is_empty() {
+        if cleaning.to_delete.is_empty() {
             let large = HumanBytes(LARGE_BYTES);
-            ui::tell(&ui::note(&format!(
-                "nothing to delete: only files of {large} or more in a run's own folder count"
-            )));
+            note!("nothing to delete: only files of {large} or more in a run's own folder count");
             return Ok(ExitCode::SUCCESS);
         }
-        let files = cleaning.doomed.iter().map(|(_, files)| files);
-        let what = format!(
-            "{} ({}) of {}",
-            count(files.clone().map(Vec::len).sum(), "file"),
-            HumanBytes(files.map(|files| size(files)).sum()),
-            count(cleaning.doomed.len(), "run")
-        );
+        let files = cleaning.to_delete.iter().map(|(_, files)| files);
+        let bytes = HumanBytes(files.clone().map(|files| size(files)).sum());
+        let files = count(files.map(Vec::len).sum(), "file");
+        let what = format!("{files} ({bytes}) of {}", count(cleaning.to_delete.len(), "run"));
         if !self.yes && !ui::confirm_deletion(&what)? {
             return Ok(ExitCode::FAILURE);
         }
@@ -80,11 +75,11 @@ fn tell_of_outside(runs: &[StoredRun]) {
     let files =
         Vec::from_iter(places.filter_map(|own| own.checkpoints.iter().find(|file| file.exists())));
     if let Some(first) = files.first() {
-        ui::tell(&ui::note(&format!(
+        note!(
             "leaving what {} saved outside the store, such as {}; with `{{run_dir}}` as the trainer's output folder, it can be cleaned",
             count(files.len(), "run"),
             first.display()
-        )));
+        );
     }
 }
 
@@ -92,22 +87,19 @@ fn size(files: &[(PathBuf, u64)]) -> u64 {
     files.iter().map(|(_, bytes)| bytes).sum()
 }
 
-fn table(Cleaning { doomed, .. }: &Cleaning, runs: &[StoredRun], layout: &Layout) -> String {
+fn table(Cleaning { to_delete, .. }: &Cleaning, runs: &[StoredRun], layout: &Layout) -> String {
     let labels = Labels::new(runs.iter().map(|stored| &*stored.run));
     let mut table = Table::new(["ID", "EXPERIMENT", "PARAMETERS", "SIZE", "FILES"]);
-    for (StoredRun { run, .. }, files) in doomed.iter().take(RUNS_SHOWN) {
+    for (StoredRun { run, .. }, files) in to_delete.iter().take(RUNS_SHOWN) {
         let names = files
             .iter()
             .map(|(path, _)| path.strip_prefix(layout.run_dir(run.id)).unwrap_or(path).display());
-        table.push([
-            run.id.as_str().into(),
-            (&run.experiment).into(),
-            labels.of(run).into(),
-            HumanBytes(size(files)).to_string().into(),
-            listed(names).into(),
-        ]);
+        let (label, bytes) = (labels.of(run), HumanBytes(size(files)).to_string());
+        table.push(
+            [run.id.as_str(), &run.experiment, &label, &bytes, &listed(names)].map(Into::into),
+        );
     }
-    let more = doomed.len().checked_sub(RUNS_SHOWN).filter(|more| *more > 0);
+    let more = to_delete.len().checked_sub(RUNS_SHOWN).filter(|more| *more > 0);
     table.render()
         + &more.map(|more| format!("and {}\n", count(more, "smaller one"))).unwrap_or_default()
 }

@@ -38,7 +38,7 @@ impl Args {
             }
         };
         let difference = Difference::between(&before, &after, store.layout())?;
-        difference.unknown.iter().for_each(|gap| ui::tell(&ui::note(gap)));
+        difference.unknown.iter().for_each(|gap| note!("{gap}"));
         if self.json { ui::print_json(&difference.changes) } else { ui::print(difference.page()) }?;
         Ok(ExitCode::SUCCESS)
     }

@@ -76,14 +76,8 @@ impl Args {
 
 fn of_the_machine(layout: &Layout) -> Vec<Check> {
     let mut checks = driver();
-    checks.extend([
-        cpus(),
-        store(layout),
-        disk(layout.root()),
-        ledger(),
-        logout(Path::new("/etc/systemd")),
-        slurm(),
-    ]);
+    checks.extend([cpus(), store(layout), disk(layout.root()), ledger()]);
+    checks.extend([logout(Path::new("/etc/systemd")), slurm()]);
     checks
 }
 
@@ -177,12 +171,10 @@ fn store(layout: &Layout) -> Check {
         Ok(Some((_, store))) if store.is_local() => {
             ok("store", format!("{root}, format {FORMAT_VERSION}"))
         }
-        Ok(Some(_)) => ok(
-            "store",
-            format!(
-                "{root}, format {FORMAT_VERSION}, on a network file system that must have working locks"
-            ),
-        ),
+        Ok(Some(_)) => {
+            let place = "a network file system that must have working locks";
+            ok("store", format!("{root}, format {FORMAT_VERSION}, on {place}"))
+        }
     }
 }
 
@@ -192,14 +184,11 @@ fn disk(root: &Path) -> Check {
         Some(free) if free >= LOW_DISK_MIB => {
             ok("disk", format!("{} free under the store", Mib(free)))
         }
-        free => warning(
-            "disk",
-            format!(
-                "only {} free under the store",
-                free.map_or("an unknown amount".to_owned(), |free| Mib(free).to_string())
-            ),
-            "logs and run folders go there; `stoker rm` deletes old runs",
-        ),
+        free => {
+            let free = free.map_or("an unknown amount".to_owned(), |free| Mib(free).to_string());
+            let hint = "logs and run folders go there; `stoker rm` deletes old runs";
+            warning("disk", format!("only {free} free under the store"), hint)
+        }
     }
 }
 
@@ -213,14 +202,11 @@ fn ledger() -> Check {
         format!("{}, with {}", ledger.path().display(), count(contents.bookings.len(), "booking"));
     match contents.garbage.first() {
         None => ok("ledger", detail),
-        Some(name) => warning(
-            "ledger",
-            format!(
-                "{detail} and {} such as `{name}`",
-                count(contents.garbage.len(), "stray file")
-            ),
-            "they are ignored, and their owner can delete them",
-        ),
+        Some(name) => {
+            let strays = count(contents.garbage.len(), "stray file");
+            let hint = "they are ignored, and their owner can delete them";
+            warning("ledger", format!("{detail} and {strays} such as `{name}`"), hint)
+        }
     }
 }
 
@@ -253,12 +239,9 @@ fn slurm() -> Check {
     match std::env::var("SLURM_JOB_ID") {
         Ok(job) => ok("slurm", format!("inside job {job}")),
         Err(_) if has_sbatch => match Site::read() {
-            Ok(Site { cluster, largest_array, .. }) => ok(
-                "slurm",
-                format!(
-                    "cluster `{cluster}`, with arrays of up to {largest_array}, for `--on slurm`"
-                ),
-            ),
+            Ok(Site { cluster, largest_array: most, .. }) => {
+                ok("slurm", format!("cluster `{cluster}`, with arrays of up to {most}"))
+            }
             Err(words) => warning("slurm", words, "`--on slurm` waits until it answers"),
         },
         Err(_) => ok("slurm", "not installed"),

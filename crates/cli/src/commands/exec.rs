@@ -37,10 +37,8 @@ impl Args {
             Report::Waiting(reasons) => {
                 wait_log.lines(&reasons).iter().for_each(|line| ui::tell(line))
             }
-            Report::Note(text) => ui::tell(&ui::note(&text)),
-            Report::Warning(problem) | Report::Tripped(_, problem) => {
-                ui::tell(&ui::warning(&problem))
-            }
+            Report::Note(text) => note!("{text}"),
+            Report::Warning(problem) | Report::Tripped(_, problem) => ui::warn(&problem),
             Report::Added(_) | Report::Changed(..) | Report::PointsLeft(..) => {}
         };
         match stoker_local::exec(&self.command, &recipe, &self.gpus.options(), &mut report)? {}

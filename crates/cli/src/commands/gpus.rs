@@ -27,16 +27,12 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut machine = Machine::default();
         let states = machine.survey()?;
-        machine
-            .last_reading()
-            .faults
-            .iter()
-            .for_each(|fault| ui::tell(&ui::note(&fault.to_string())));
+        machine.last_reading().faults.iter().for_each(|fault| note!("{fault}"));
         let mut explainer = Explainer::default();
         if self.json {
             ui::print_json(states.iter().map(|state| record(state, &mut explainer)))?;
         } else if states.is_empty() {
-            ui::tell(&ui::note("this machine has no GPUs to use; `stoker doctor` says more"));
+            note!("this machine has no GPUs to use; `stoker doctor` says more");
         } else {
             ui::print(table(&states, &mut explainer).render())?;
         }

@@ -9,7 +9,6 @@ use stoker_store::Store;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::{Result, refuse};
-use crate::ui;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,9 +63,7 @@ impl Args {
             );
         }
         if self.rank.is_none() && rank > 0 {
-            ui::tell(&ui::note(&format!(
-                "this is rank {rank}, which failed first; `--rank 0` shows another"
-            )));
+            note!("this is rank {rank}, which failed first; `--rank 0` shows another");
         }
         let copied = match self.follow {
             true => follow(&store, stored, rank)?,
@@ -75,7 +72,7 @@ impl Args {
             ) {
                 Ok(mut log) => copy(&mut log),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    ui::tell(&ui::note("the run has no output yet; `-f` waits for it"));
+                    note!("the run has no output yet; `-f` waits for it");
                     Ok(())
                 }
                 Err(error) => Err(error),
@@ -98,11 +95,8 @@ fn copy(log: &mut File) -> io::Result<()> {
 
 /// The inner error is the copying's.
 fn follow(store: &Store, stored: &StoredRun, rank: u32) -> Result<io::Result<()>> {
-    let first = if stored.status.state() == State::Queued {
-        stored.status.next()
-    } else {
-        stored.status.latest()
-    };
+    let status = &stored.status;
+    let first = if status.state() == State::Queued { status.next() } else { status.latest() };
     let mut number = first.max(1);
     let mut log = None;
     let mut recovery = Recovery::default();
@@ -119,7 +113,7 @@ fn follow(store: &Store, stored: &StoredRun, rank: u32) -> Result<io::Result<()>
             Some(status) if status.latest() > number => {
                 number += 1;
                 log = None;
-                ui::tell(&ui::note(&format!("attempt {number} follows")));
+                note!("attempt {number} follows");
             }
             Some(status) if !status.state().has_ended() => std::thread::sleep(POLL),
             _ => return Ok(Ok(())),

@@ -45,7 +45,7 @@ impl Args {
         } else if self.json {
             ui::print_json(runs.iter().map(|stored| recorder.record(stored)))?;
         } else if runs.is_empty() {
-            ui::tell(&ui::note(&format!("no runs to list in {}", store.layout().root().display())));
+            note!("no runs to list in {}", store.layout().root().display());
         } else {
             // What tells a run from its siblings does not depend on which of them are listed.
             let others = if selector.is_empty() { Vec::new() } else { store.runs()? };
@@ -63,50 +63,24 @@ impl Args {
 }
 
 fn table(runs: &[StoredRun], labels: &Labels, recorder: &Recorder) -> Table {
-    let mut table = Table::new([
-        "ID",
-        "EXPERIMENT",
-        "STATE",
-        "JOB",
-        "GPUS",
-        "TIME",
-        "PARAMETERS",
-        "STEP",
-        "GOAL",
-        "PEAK",
-        "BOOKED",
-        "REASON",
-    ]);
+    let titles = "ID EXPERIMENT STATE JOB GPUS TIME PARAMETERS STEP GOAL PEAK BOOKED REASON";
+    let mut table = Table::new(titles.split(' '));
     for stored @ StoredRun { run, status, .. } in runs {
-        table.push([
-            run.id.as_str().into(),
-            (&run.experiment).into(),
-            Table::styled(status.state().name(), ui::state_style(status.state())),
-            record::job(stored).unwrap_or_default().into(),
-            gpus(status).into(),
-            record::time(stored).map(ui::duration).unwrap_or_default().into(),
-            labels.of(run).into(),
-            record::latest(stored)
-                .and_then(|own| own.step)
-                .or(status.early_stop().map(|stop| stop.step))
-                .map(|step| step.to_string())
-                .unwrap_or_default()
-                .into(),
-            goal(stored).unwrap_or_default().into(),
-            status
-                .usage()
-                .and_then(|usage| usage.peak_mib)
-                .map(|mib| Mib(mib).to_string())
-                .unwrap_or_default()
-                .into(),
-            status
-                .placement()
-                .and_then(Booking::of)
-                .map(|booking| booking.brief())
-                .unwrap_or_default()
-                .into(),
-            recorder.reason(stored).unwrap_or_default().into(),
-        ]);
+        let step = record::latest(stored).and_then(|latest| latest.step);
+        let details = [
+            record::job(stored),
+            Some(gpus(status)),
+            record::time(stored).map(ui::duration),
+            Some(labels.of(run)),
+            step.or(status.early_stop().map(|stop| stop.step)).map(|step| step.to_string()),
+            goal(stored),
+            status.usage().and_then(|usage| usage.peak_mib).map(|mib| Mib(mib).to_string()),
+            status.placement().and_then(Booking::of).map(|booking| booking.brief()),
+            recorder.reason(stored),
+        ];
+        let state = Table::styled(status.state().name(), ui::state_style(status.state()));
+        let names = [run.id.as_str().into(), (&run.experiment).into(), state];
+        table.push(names.into_iter().chain(details.map(|text| text.unwrap_or_default().into())));
     }
     table
 }
@@ -120,7 +94,7 @@ fn gpus(status: &Status) -> String {
     }
 }
 
-/// Of a running run the latest value, and of any other the one that counts.
+/// The goal's latest value while the run runs, and afterwards the value that counts.
 fn goal(stored @ StoredRun { run, status, .. }: &StoredRun) -> Option<String> {
     if let Some(latest) = record::latest(stored) {
         return Some(format!("{}={:?}", latest.metric, latest.value.0 as f32));

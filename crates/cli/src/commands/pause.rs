@@ -32,25 +32,18 @@ impl Args {
         let Paused { held, running, unmade, unreached } =
             pause(&store, &selector, self.now, |running| {
                 if running > 0 {
-                    ui::tell(&ui::note(&format!(
-                        "waiting for {} to stop",
-                        count(running, "attempt")
-                    )));
+                    note!("waiting for {} to stop", count(running, "attempt"));
                 }
             })?;
         for (id, host) in &unreached {
-            ui::tell(&ui::note(&format!(
-                "{id} runs on {host}, and stops within seconds if that host is up"
-            )));
+            note!("{id} runs on {host}, and stops within seconds if that host is up");
         }
         for experiment in unmade {
-            ui::tell(&ui::note(&format!(
-                "the runs that `{experiment}` has yet to get are held too"
-            )));
+            note!("the runs that `{experiment}` has yet to get are held too");
         }
         if running > 0 && !self.now {
             let runs = count(running, "running run");
-            ui::tell(&ui::note(&format!("{runs} will end as usual; `--now` stops those too")));
+            note!("{runs} will end as usual; `--now` stops those too");
         }
         ui::print(format!("holding {}; `stoker resume` goes on\n", count(held, "run")))?;
         Ok(u8::from(!unreached.is_empty()).into())

@@ -61,14 +61,12 @@ impl Args {
             designs.insert(&study.experiment, sweep.design(study)?);
         }
         if plan.unmade.iter().any(Unmade::is_search) {
-            ui::tell(&ui::note(
-                "only the first run of a search is shown: it chooses the others as it goes",
-            ));
+            note!("only the first run of a search is shown: it chooses the others as it goes");
         }
         if !plan.unmade.iter().all(Unmade::is_search) {
-            ui::tell(&ui::note(
-                "runs for checkpoints that parents have yet to make are added once those have ended",
-            ));
+            note!(
+                "runs for checkpoints that parents have yet to make are added once those have ended"
+            );
         }
         // A plan can be for another machine, so this one's troubles only warn.
         let undecided =
@@ -79,11 +77,11 @@ impl Args {
             // A login node has none, and says nothing of the others.
             None => true,
             Some(Ok(admission)) => {
-                admission.notes.iter().for_each(|note| ui::tell(&ui::note(note)));
+                admission.notes.iter().for_each(|note| note!("{note}"));
                 admission.has_gpus
             }
             Some(Err(error)) => {
-                ui::tell(&ui::warning(&error.into()));
+                ui::warn(&error.into());
                 true
             }
         };
@@ -104,7 +102,7 @@ impl Args {
             return ui::print(ui::try_json(planned)?).map(|()| ExitCode::SUCCESS);
         } else if options.on_slurm {
             let site = Site::read().unwrap_or_else(|words| {
-                ui::tell(&ui::note(&format!("the arrays' size is Slurm's default, for: {words}")));
+                note!("the arrays' size is Slurm's default, for: {words}");
                 Site::default()
             });
             for (script, runs) in stoker_slurm::preview(&plan.runs, &options, &layout, &site)? {
@@ -120,7 +118,7 @@ impl Args {
             }
         }
         ui::print(text)?;
-        past.summary(&plan.runs).iter().for_each(|summary| ui::tell(&ui::note(summary)));
+        past.summary(&plan.runs).iter().for_each(|summary| note!("{summary}"));
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -161,12 +159,8 @@ fn heading(runs: &[Run], gpus: u32, design: Option<&Design>) -> String {
     let stopping = design
         .and_then(|design| design.stop_rule.as_ref())
         .map(|_| "; losing runs are stopped early");
-    let mut lines = vec![format!(
-        "{}: {size} on {gpus}{}{}",
-        runs[0].experiment,
-        ranks.unwrap_or_default(),
-        stopping.unwrap_or_default()
-    )];
+    let (ranks, stopping) = (ranks.unwrap_or_default(), stopping.unwrap_or_default());
+    let mut lines = vec![format!("{}: {size} on {gpus}{ranks}{stopping}", runs[0].experiment)];
     for (key, Parameter { distribution, when }) in
         search.iter().flat_map(|(search, _)| &search.space)
     {

@@ -9,7 +9,6 @@ use stoker_provenance::Provenance;
 use crate::args::{SelectArgs, open_store};
 use crate::failure::{Failure, Result};
 use crate::launch::{Runner, tell_all};
-use crate::ui;
 
 const EXAMPLES: &str = "\
 Each run gets an empty folder, and the options that it was last given. The old folder goes to
@@ -38,7 +37,7 @@ impl Args {
         let store = open_store()?;
         let selected = self.select.named(&store)?.runs(&store)?;
         if selected.is_empty() {
-            ui::tell(&ui::note("no run matches, so none is done again"));
+            note!("no run matches, so none is done again");
             return Ok(ExitCode::SUCCESS);
         }
         let mut repeats = repeats(&store, &selected, self.same_code)?;
@@ -52,16 +51,13 @@ impl Args {
             tell_all(provenance.begin(&store, plan.runs.iter(), &[])?);
             tell_all(provenance.freeze(&store, sweep, &mut plan.runs, earlier)?);
             if let Some(name) = plan.runs.iter().find_map(|run| sweep.follower_of_best(run)) {
-                ui::tell(&ui::note(&format!(
+                note!(
                     "`{name}` follows the best points, which may change: run the sweep's file again afterwards"
-                )));
+                );
             }
             options.debug &= !self.detach;
             let mut backend = backend_for(options, store.layout());
-            backend
-                .admit(&Vec::from_iter(&plan.runs))?
-                .iter()
-                .for_each(|note| ui::tell(&ui::note(note)));
+            backend.admit(&Vec::from_iter(&plan.runs))?.iter().for_each(|note| note!("{note}"));
             backends.push(backend);
             repeat.check_inputs(store.layout())?;
         }

@@ -75,10 +75,7 @@ impl Args {
         if self.json {
             ui::print_json(all.iter().flat_map(|own| records(own, is_compared)))?;
         } else if all.is_empty() {
-            ui::tell(&ui::note(&format!(
-                "no runs to summarise in {}",
-                store.layout().root().display()
-            )));
+            note!("no runs to summarise in {}", store.layout().root().display());
         } else {
             let compared = if is_compared { self.only.len().max(1) } else { 0 };
             let look = Look { digits: self.digits.map(Into::into), compared };

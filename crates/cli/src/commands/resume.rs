@@ -10,7 +10,6 @@ use stoker_query::Queue;
 use crate::args::{ChangeArgs, SelectArgs, open_store};
 use crate::failure::{Failure, Result};
 use crate::launch::Runner;
-use crate::ui;
 
 const EXAMPLES: &str = "\
 The runs keep the options that they were given, and get this shell's environment.
@@ -40,38 +39,33 @@ impl Args {
         selector.check_names(&store)?;
         if self.changes.changes() != Changes::default() {
             let done = super::set::apply(&store, &selector, &self.changes)?;
-            done.lines().for_each(|line| ui::tell(&ui::note(line)));
+            done.lines().for_each(|line| note!("{line}"));
         }
         let mut released = 0;
         if !store.requests()?.is_empty() {
             released = release(&store, &selector)?;
             if released > 0 {
-                ui::tell(&ui::note(&format!("released {}", count(released, "run"))));
+                note!("released {}", count(released, "run"));
             }
             let runner = Runner::start(&store, self.detach)?;
             let launches = take_over(&store, &selector, &runner.identity)?;
             if !launches.is_empty() {
-                let finish = runner.finish(
-                    &store,
-                    &launches,
-                    Vec::new(),
-                    Provenance::new(store.layout()),
-                )?;
+                let provenance = Provenance::new(store.layout());
+                let finish = runner.finish(&store, &launches, Vec::new(), provenance)?;
                 let whole =
                     finish.with_earlier_successes(&store).map_err(Failure::after_starting)?;
                 return Ok(whole.conclude(&store, &HashSet::new()));
             }
         }
         for pid in Queue::read(&store)?.suspended() {
-            ui::tell(&ui::note(&format!(
+            note!(
                 "the launcher with pid {pid} is suspended, and keeps its runs; `fg` or `kill -CONT {pid}` lets it go on"
-            )));
+            );
         }
-        ui::tell(&ui::note(if released > 0 {
-            "their launcher goes on with them; `stoker wait` shows its progress"
-        } else {
-            "no queued run is without a launcher; `stoker run` also tries failed runs again"
-        }));
+        match released {
+            0 => note!("no queued run is without a launcher; `stoker run` retries failed runs"),
+            _ => note!("their launcher goes on with them; `stoker wait` shows its progress"),
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -41,9 +41,7 @@ impl Args {
         let removed = remove(&store, &runs)?;
         ui::print(format!("deleted {}\n", count(removed.runs, "run")))?;
         if removed.runs > 0 && !removed.has_freed_code {
-            ui::tell(&ui::note(
-                "a sweep is running, so unused snapshots of the code stay until a later `rm`",
-            ));
+            note!("a sweep is running, so unused snapshots of the code stay until a later `rm`");
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
 
 use stoker_engine::backend_for;
-use stoker_model::{Options, Problem, RunId, count};
+use stoker_model::{Options, RunId, count};
 use stoker_operations::run::{Rerun, overlaps, submit};
 use stoker_provenance::Provenance;
 use stoker_store::{Launch, Store};
@@ -61,7 +61,7 @@ impl Args {
         let mut backend = backend_for(&options, &layout);
         let notes =
             backend.admit(&Vec::from_iter(plan.runs.iter().filter(|run| is_to_do(run.id))))?;
-        notes.iter().for_each(|note| ui::tell(&ui::note(note)));
+        notes.iter().for_each(|note| note!("{note}"));
 
         let store = Store::create(&layout)?;
         let mut provenance = Provenance::new(store.layout());
@@ -86,10 +86,10 @@ fn tell_of_cancelled(ids: &[RunId]) {
     if !ids.is_empty() {
         let named = Vec::from_iter(ids.iter().take(NAMED).map(RunId::as_str)).join(" ");
         let more = if ids.len() > NAMED { " ..." } else { "" };
-        ui::tell(&ui::note(&format!(
+        note!(
             "trying {} again; `stoker cancel --for-good {named}{more}` leaves out what you do not want",
             count(ids.len(), "cancelled run")
-        )));
+        );
     }
 }
 
@@ -119,5 +119,5 @@ fn warn_of_other_options(own: &Options, Launch { launcher, options: other, .. }:
     let message = format!(
         "another launcher (pid {pid}) has these runs too, and starts them by its own options"
     );
-    ui::tell(&ui::warning(&Problem::new(message, hint)));
+    ui::warn_that(message, hint);
 }

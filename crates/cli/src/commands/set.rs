@@ -69,7 +69,7 @@ pub fn apply(store: &Store, selector: &Selector, args: &ChangeArgs) -> Result<St
     let mut lines = Vec::new();
     if changes != Changes::default() {
         let Amended { runs, unmade, experiments, notes } = amend(store, selector, &changes)?;
-        notes.iter().for_each(|note| ui::tell(&ui::note(note)));
+        notes.iter().for_each(|note| note!("{note}"));
         lines.extend(
             (!changes.of_runs.is_empty()).then(|| format!("changed {}", count(runs, "run"))),
         );
@@ -129,9 +129,6 @@ fn outlook(gpu: &Gpu, runs: &[StoredRun], forecast: &Forecast) -> String {
         (None, None) => "is free when they end, and no finished run tells when that is".to_owned(),
     };
     let ids = Vec::from_iter(there.iter().map(|own| own.run.id.as_str())).join(" ");
-    format!(
-        "GPU {} has {}, and {when}; `stoker pause --now {ids}` frees it at once",
-        gpu.label(),
-        count(there.len(), "run")
-    )
+    let (label, runs) = (gpu.label(), count(there.len(), "run"));
+    format!("GPU {label} has {runs}, and {when}; `stoker pause --now {ids}` frees it at once")
 }

@@ -42,11 +42,8 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let bar = self.bar();
         let mut logged = Instant::now();
-        let corpus = Corpus {
-            files: &self.files,
-            field: self.field.as_deref(),
-            threads: self.threads.count(),
-        };
+        let (field, threads) = (self.field.as_deref(), self.threads.count());
+        let corpus = Corpus { files: &self.files, field, threads };
         let totals = corpus.tokenize(&self.output, |totals| {
             bar.set_position(totals.bytes);
             if bar.is_hidden() && logged.elapsed() > LOG_INTERVAL {

@@ -26,7 +26,7 @@ impl Args {
         let store = open_store()?;
         let watch = Watch::new(&store, self.select.selector(&store)?)?;
         if watch.is_empty() {
-            ui::tell(&ui::note("no runs to wait for"));
+            note!("no runs to wait for");
             return Ok(ExitCode::SUCCESS);
         }
         ui::tell_of_unmade(&watch.unmade());

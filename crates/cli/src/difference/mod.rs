@@ -20,7 +20,7 @@ pub use self::side::Side;
 use crate::failure::Result;
 use crate::ui;
 
-/// After this, a diff is still right but no longer the shortest.
+/// A diff that takes longer than this is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -39,7 +39,7 @@ pub struct Change {
     name: String,
     before: Option<String>,
     after: Option<String>,
-    /// Of a text file, in the unified format.
+    /// The change of a text file, in the unified format.
     patch: Option<String>,
 }
 
@@ -70,13 +70,8 @@ impl Difference {
         [before, after]: [Option<&str>; 2],
         patch: Option<String>,
     ) {
-        self.changes.push(Change {
-            part,
-            name: name.to_owned(),
-            before: before.map(Into::into),
-            after: after.map(Into::into),
-            patch,
-        });
+        let [before, after] = [before, after].map(|side| side.map(Into::into));
+        self.changes.push(Change { part, name: name.to_owned(), before, after, patch });
     }
 
     fn add_facts(&mut self, part: Part, before: &Option<Facts>, after: &Option<Facts>) {
@@ -84,12 +79,8 @@ impl Difference {
         self.compared.push(part);
         let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
         for name in names.into_iter().filter(|name| before.get(*name) != after.get(*name)) {
-            self.add(
-                part,
-                name,
-                [before, after].map(|facts| facts.get(name).map(String::as_str)),
-                None,
-            );
+            let sides = [before, after].map(|facts| facts.get(name).map(String::as_str));
+            self.add(part, name, sides, None);
         }
     }
 
@@ -130,12 +121,8 @@ impl Difference {
             let old = content(before, name, entries[0], archive)?;
             let new = content(after, name, entries[1], archive)?;
             let described = entries.map(|entry| entry.map(describe));
-            self.add(
-                Part::Code,
-                name,
-                [described[0].as_deref(), described[1].as_deref()],
-                patch(name, &old, &new),
-            );
+            let sides = described.each_ref().map(Option::as_deref);
+            self.add(Part::Code, name, sides, patch(name, &old, &new));
         }
         // Of these only a fingerprint is kept.
         for (name, then) in &before.code.files {
@@ -143,12 +130,7 @@ impl Difference {
             if now.is_some()
                 && !one.files.contains_key(&stoker_provenance::in_project(&before.code, name))
             {
-                self.add(
-                    Part::Code,
-                    name,
-                    [Some(then), now].map(|own| own.map(String::as_str)),
-                    None,
-                );
+                self.add(Part::Code, name, [Some(then), now.map(String::as_str)], None);
             }
         }
         let left_out: BTreeSet<String> = one.omissions().chain(other.omissions()).collect();
@@ -167,12 +149,8 @@ impl Difference {
             (Part::Code, "code"),
         ];
         for (part, heading) in parts {
-            let lines: String = self
-                .changes
-                .iter()
-                .filter(|change| change.part == part)
-                .map(Change::lines)
-                .collect();
+            let changes = self.changes.iter().filter(|change| change.part == part);
+            let lines = String::from_iter(changes.map(Change::lines));
             if !lines.is_empty() {
                 page += &format!("\n{}\n{lines}", style(heading).bold());
             } else if self.compared.contains(&part) {

@@ -48,13 +48,8 @@ impl Runner {
         let path = store.layout().launcher_log();
         let log = File::options().append(true).create(true).open(&path).at(&path)?;
         let mut command = Command::new("/proc/self/exe");
-        command
-            .arg0("stoker")
-            .arg(DETACHED)
-            .args(crate::logging::flags())
-            .stdin(OwnedFd::from(theirs))
-            .stdout(log.try_clone().at(&path)?)
-            .stderr(log);
+        command.arg0("stoker").arg(DETACHED).args(crate::logging::flags());
+        command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone().at(&path)?).stderr(log);
         keep_descriptors_here();
         let pid = command.spawn().doing(START)?.id();
         drop(command);
@@ -83,13 +78,11 @@ impl Runner {
             socket.write_all(serde_json::json!(launches).to_string().as_bytes()).doing(START)?;
             let pid = self.identity.process.pid;
             let log = store.layout().launcher_log();
-            ui::tell(&ui::note(&format!(
+            note!(
                 "the launcher (pid {pid}) goes on in the background, and writes to {}",
                 log.display()
-            )));
-            ui::tell(&ui::note(
-                "`stoker wait` shows its progress, and `stoker cancel --all` stops it",
-            ));
+            );
+            note!("`stoker wait` shows its progress, and `stoker cancel --all` stops it");
             return Ok(Finish::Detached);
         }
         let is_partial = work.len() < launches.len();
@@ -150,16 +143,13 @@ fn load(store: &Store, launches: &[LaunchKey], admitted: Vec<AnyBackend>) -> Res
             .remove(&launch.key)
             .unwrap_or_else(|| backend_for(&launch.options, store.layout()));
         match backend.admit(&undone) {
-            Ok(notes) => notes.iter().for_each(|note| ui::tell(&ui::note(note))),
+            Ok(notes) => notes.iter().for_each(|note| note!("{note}")),
             // One sweep that cannot go on is no reason to hold up the others.
             Err(error) if launches.len() > 1 => {
                 let problem = Problem::from(error);
                 let name = runs.first().map_or("", |stored| &stored.run.experiment);
                 let hint = format!("{}; `stoker cancel {name}` drops its runs", problem.hint);
-                ui::tell(&ui::warning(&Problem::new(
-                    format!("`{name}` stays queued: {}", problem.message),
-                    hint,
-                )));
+                ui::warn_that(format!("`{name}` stays queued: {}", problem.message), hint);
                 store.write(|store| store.close_launch(launch.key, &keys))?;
                 continue;
             }
@@ -172,8 +162,7 @@ fn load(store: &Store, launches: &[LaunchKey], admitted: Vec<AnyBackend>) -> Res
 
 fn submit_first(store: &Store, Work { launch, backend, runs }: &mut Work) -> Result<()> {
     let AnyBackend::Cluster(cluster) = backend else { return Ok(()) };
-    let handed =
-        cluster.submit_first(store, launch.key, runs, &mut |note| ui::tell(&ui::note(&note)));
+    let handed = cluster.submit_first(store, launch.key, runs, &mut |note| note!("{note}"));
     if handed.is_err() {
         let keys: Vec<_> = runs.iter().map(|stored| stored.key).collect();
         store.write(|store| store.close_launch(launch.key, &keys))?;

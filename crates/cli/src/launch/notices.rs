@@ -12,9 +12,9 @@ use crate::ui::{self};
 pub(super) fn tell_of_kept_mask(options: &Options) {
     let kept = options.mask.iter().flatten().filter(|(name, _)| std::env::var_os(name).is_none());
     for (name, value) in kept {
-        ui::tell(&ui::note(&format!(
+        note!(
             "keeping to {name}={value}, with which these runs were asked for; set it to use other GPUs"
-        )));
+        );
     }
 }
 
@@ -50,23 +50,20 @@ pub(super) fn introduce(store: &Store, work: &[Work], provenance: &mut Provenanc
         };
         let stopped =
             if stopped > 0 { format!(", {stopped} stopped early") } else { String::new() };
-        ui::tell(&ui::note(&format!(
-            "{} already succeeded{stopped}; {left}",
-            count(succeeded, "run")
-        )));
+        note!("{} already succeeded{stopped}; {left}", count(succeeded, "run"));
     }
     let undone = runs.clone().filter(|stored| !stored.status.state().has_ended());
     if let Some(warning) = warning_of_cleaned(store.layout(), undone.clone()) {
-        ui::tell(&ui::warning(&warning));
+        ui::warn(&warning);
     }
     for warning in
         stoker_backend::clashes_in_scripts(undone.clone().map(|own| &*own.run), store.layout())
     {
-        ui::tell(&ui::warning(&warning));
+        ui::warn(&warning);
     }
     tell_all(provenance.begin(store, undone.map(|stored| &*stored.run), &[])?);
     if let Some(warning) = Staleness::new(store, provenance).check_finished(runs)? {
-        ui::tell(&ui::warning(&warning));
+        ui::warn(&warning);
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use stoker_model::rounded;
 pub struct Curve {
     steps: Vec<f64>,
     mean: Vec<f64>,
-    /// Both empty where the band would be no wider than the line.
+    /// `low` and `high` are empty where the band would be no wider than the line.
     low: Vec<f64>,
     high: Vec<f64>,
 }
@@ -36,17 +36,14 @@ impl Curve {
 
         let column = |part: fn(&Sample) -> f64| samples.iter().map(part).map(rounded).collect();
         let has_band = samples.iter().any(|sample| sample.low < sample.high);
-        let (low, high) = if has_band {
-            (column(|own| own.low), column(|own| own.high))
-        } else {
-            Default::default()
-        };
+        let band = has_band.then(|| (column(|own| own.low), column(|own| own.high)));
+        let (low, high) = band.unwrap_or_default();
         let steps = samples.iter().map(|sample| sample.step).collect();
         (samples.len() > 1).then(|| Self { steps, mean: column(|own| own.mean), low, high })
     }
 }
 
-/// In order, and one for each step, however many values that has.
+/// One sample for each step, in order, however many values the step has.
 fn by_step(points: &[Point]) -> Vec<Sample> {
     let finite = points.iter().filter(|point| point.1.0.is_finite());
     let mut samples: Vec<_> = finite
@@ -62,12 +59,8 @@ fn combine(step: f64, samples: impl Iterator<Item = Sample>) -> Sample {
     let mut count = 0.0;
     for Sample { mean, low, high, .. } in samples {
         count += 1.0;
-        all = Sample {
-            step,
-            mean: all.mean + (mean - all.mean) / count,
-            low: all.low.min(low),
-            high: all.high.max(high),
-        };
+        all.mean += (mean - all.mean) / count;
+        (all.low, all.high) = (all.low.min(low), all.high.max(high));
     }
     all
 }

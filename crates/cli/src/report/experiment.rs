@@ -16,7 +16,7 @@ use super::study::Study;
 use crate::record::{self, Recorder};
 use crate::ui::{self, results};
 
-/// Of all curves together. A point takes up to 35 bytes.
+/// The most points of all curves together. A point takes up to 35 bytes.
 const ALL_POINTS: usize = 90_000;
 const POINTS: std::ops::RangeInclusive<usize> = 40..=1000;
 const ALL_ROWS: usize = 5000;
@@ -58,7 +58,6 @@ pub struct Experiment {
     rows: Vec<Row>,
     fixed: Vec<String>,
     notes: Vec<String>,
-    /// For under the table.
     caveats: Vec<String>,
     studies: Vec<Study>,
     commands: Vec<String>,
@@ -71,10 +70,10 @@ struct Row {
     cells: Vec<String>,
     /// A row without a rank is left out where plots show the best.
     is_ranked: bool,
-    /// Of the keys and the metrics, where they are numbers.
+    /// The values of the keys and the metrics, where those are numbers.
     numbers: Vec<Option<f64>>,
     deviations: Vec<Option<f64>>,
-    /// By the metric's position.
+    /// Each metric's curve, by the metric's position.
     curves: BTreeMap<usize, Curve>,
 }
 
@@ -92,30 +91,21 @@ impl Experiment {
         let mut notes: Vec<_> =
             reasons.into_iter().map(|reason| format!("Note: {reason}")).collect();
         let running = runs.iter().filter_map(|stored| Some((stored, record::latest(stored)?)));
-        notes.extend(running.take(MOST_RUNNING).map(|(stored, latest)| {
-            format!(
-                "Running: {} is at {}.",
-                sources.labels.in_full(&stored.run),
-                ui::latest(latest)
-            )
-        }));
+        for (StoredRun { run, .. }, latest) in running.take(MOST_RUNNING) {
+            let (name, latest) = (sources.labels.in_full(run), ui::latest(latest));
+            notes.push(format!("Running: {name} is at {latest}."));
+        }
         let mut cut = |what: &str, all: usize, kept: usize| {
-            notes.extend((all > kept).then(|| {
-                format!(
-                    "This page has {} of {all}; `stoker results` and `stoker show` have all.",
-                    what.replace('N', &kept.to_string())
-                )
-            }));
+            let what = what.replace('N', &kept.to_string());
+            let note = format!("This page has {what} of {all}; `stoker results` has all.");
+            notes.extend((all > kept).then_some(note));
             all.min(kept)
         };
         results.rows.truncate(cut("the best N rows", results.rows.len(), allowance.rows));
         results.metrics.truncate(cut("the first N metrics", results.metrics.len(), MOST_METRICS));
         let plotted = cut("curves for the first N metrics", results.metrics.len(), MOST_CURVES);
-        let curved = cut(
-            "curves for the best N rows",
-            results.rows.len(),
-            (results.rows.len() as f64 * allowance.curved).ceil() as usize,
-        );
+        let affordable = (results.rows.len() as f64 * allowance.curved).ceil() as usize;
+        let curved = cut("curves for the best N rows", results.rows.len(), affordable);
 
         let sheet = results::sheet(&results, results::Look::default());
         let rows =
@@ -148,11 +138,7 @@ impl Experiment {
                 .collect(),
             metrics: results.metrics.len(),
             rows,
-            fixed: results
-                .fixed
-                .iter()
-                .map(|(key, value)| text(&format!("{key}={value}")))
-                .collect(),
+            fixed: results.fixed.iter().map(|(key, own)| text(&format!("{key}={own}"))).collect(),
             notes: notes.iter().map(|note| text(note)).collect(),
             caveats: sheet.notes.iter().map(|note| text(note)).collect(),
             studies: (overviews.iter().filter(|own| own.experiment == results.experiment))
@@ -197,7 +183,7 @@ fn curves(
     names.iter().enumerate().filter_map(curve).collect()
 }
 
-/// That of a run of the best row, for each different command.
+/// One command line for each different command, from the best row that has it.
 fn commands(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {
     let mut firsts: Vec<&StoredRun> = Vec::new();
     let succeeded = runs.iter().filter(|stored| stored.status.state() == State::Succeeded);
@@ -209,11 +195,7 @@ fn commands(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {
     let line = |stored: &StoredRun| {
         stored.run.render(&Recorder::setting(sources.store.layout(), stored)).ok()
     };
-    firsts
-        .into_iter()
-        .filter_map(line)
-        .map(|invocation| ui::command_line(&invocation.argv))
-        .collect()
+    firsts.into_iter().filter_map(line).map(|own| ui::command_line(&own.argv)).collect()
 }
 
 fn commits(runs: &[&StoredRun], sources: &Sources) -> Vec<String> {

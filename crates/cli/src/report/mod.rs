@@ -45,14 +45,12 @@ struct Failure {
 /// The runs must have their metrics.
 pub fn page(store: &Store, runs: &[StoredRun], wanted: &dyn Fn(&str) -> bool) -> Result<String> {
     let attempts = runs.iter().map(|stored| Ok((stored.key, store.attempts(stored.key)?)));
+    let notes = runs.iter().map(|stored| Ok((stored.key, store.notes(stored.key)?)));
     let sources = Sources {
         store,
         runs: runs.iter().map(|stored| (stored.key, stored)).collect(),
         attempts: attempts.collect::<Result<_>>()?,
-        notes: runs
-            .iter()
-            .map(|stored| Ok((stored.key, store.notes(stored.key)?)))
-            .collect::<Result<_>>()?,
+        notes: notes.collect::<Result<_>>()?,
         labels: Labels::new(runs.iter().map(|stored| &*stored.run)),
     };
     let mut results = stoker_query::tables(store, runs, wanted, &[])?;
@@ -60,20 +58,14 @@ pub fn page(store: &Store, runs: &[StoredRun], wanted: &dyn Fn(&str) -> bool) ->
     let overviews = overview::of_tables(store, &mut results)?;
     let allowance = Allowance::among(&results);
     let mut failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
+    let experiment = |results| Experiment::of(results, &overviews, &sources, allowance);
     let report = Report {
         version: env!("CARGO_PKG_VERSION"),
         made_ms: now_ms(),
         summary: format!("{}: {}", count(runs.len(), "run"), Tally::of(runs).describe()),
-        experiments: results
-            .into_iter()
-            .map(|own| Experiment::of(own, &overviews, &sources, allowance))
-            .collect(),
+        experiments: results.into_iter().map(experiment).collect(),
         timeline: Timeline::of(&sources),
-        failures: failed
-            .by_ref()
-            .take(MOST_FAILURES)
-            .map(|stored| failure(stored, &sources))
-            .collect(),
+        failures: failed.by_ref().take(MOST_FAILURES).map(|own| failure(own, &sources)).collect(),
         more_failures: failed.count(),
     };
     // In JSON a `<` can only be inside a string, and without one nothing can end the script.

@@ -29,9 +29,8 @@ impl Study {
             best: own
                 .best
                 .iter()
-                .copied()
-                .chain(last)
-                .map(|(time, value)| (time.as_secs_f64(), value))
+                .chain(&last)
+                .map(|(time, value)| (time.as_secs_f64(), *value))
                 .collect(),
             importance: shares.map(|(key, share)| (text(key), *share)).collect(),
             title: text(&title),

@@ -59,11 +59,8 @@ impl Timeline {
                 format!("{} {:.100}", attempt.id, sources.label(sources.runs[&attempt.run]));
             let bar = Bar { span, track: 0, label, end: end(attempt) };
             let placement = &attempt.placement;
-            let nodes = placement
-                .job
-                .as_ref()
-                .map(|job| format!("{} ", text(&job.nodes)))
-                .unwrap_or_default();
+            let job = placement.job.iter();
+            let nodes = String::from_iter(job.map(|job| format!("{} ", text(&job.nodes))));
             for gpu in &placement.gpus {
                 let name = format!("GPU {}", text(&gpu.label));
                 // GPUs of two hosts can share a number.

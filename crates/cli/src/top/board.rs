@@ -20,7 +20,7 @@ pub struct Board {
     pub store: String,
     /// None until the driver has answered.
     pub gpus: Option<Vec<Gpu>>,
-    /// In the order of their keys.
+    /// The runs, sorted by their keys.
     pub runs: Vec<Entry>,
     /// The runs are still being read.
     pub is_unread: bool,
@@ -147,11 +147,8 @@ impl Entry {
         let StoredRun { run, status, .. } = &self.stored;
         let counted =
             status.metrics().filter(|_| status.state() != State::Running).and_then(|own| {
-                own.value(
-                    run.recipe
-                        .metrics
-                        .main_metric(own.values.keys().map(|metric| metric.name.as_str()))?,
-                )
+                let names = own.values.keys().map(|metric| metric.name.as_str());
+                own.value(run.recipe.metrics.main_metric(names)?)
             });
         counted.map(|value| value.0).or_else(|| self.trend.as_ref()?.values.last().copied())
     }

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 #[derive(Default)]
 pub struct Commands {
-    /// Each with whether it is a `set`.
+    /// Each running command, and whether it is a `set`.
     children: Vec<(Child, bool)>,
 }
 

@@ -11,7 +11,7 @@ use crate::record::Recorder;
 
 const LOG_BYTES: u64 = 32 << 10;
 
-/// Both are positions among the board's runs.
+/// `visible` and `chosen` are positions among the board's runs.
 pub fn read(store: &Store, board: &mut Board, visible: &[usize], chosen: Option<usize>) {
     let recorder = Recorder::new(store).ok();
     for &at in visible {
@@ -51,7 +51,7 @@ fn read_trend(layout: &Layout, entry: &mut Entry) {
     }
 }
 
-/// As they were written, escapes and all, but with only the last redraw of a progress bar.
+/// A log's last lines with their escapes, but with only the last redraw of a progress bar.
 fn last_lines(path: &Path) -> Vec<String> {
     let drawn = |line: &str| {
         line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default().replace('\t', "    ")

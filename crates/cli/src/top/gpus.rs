@@ -10,7 +10,7 @@ use stoker_model::{GpuState, State};
 
 use super::board::{Board, Gpu, TICK};
 
-/// For the first reading, so that the first screen has the GPUs.
+/// How long to wait for the first reading, so that the first screen has the GPUs.
 const PATIENCE: Duration = Duration::from_millis(300);
 
 /// The GPUs, unless the driver failed, and what is wrong.

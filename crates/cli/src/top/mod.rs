@@ -72,11 +72,8 @@ pub fn run(layout: &Layout) -> io::Result<Option<u8>> {
         }
         screen.draw(|frame| view::draw(frame, &board, &controls))?;
         if is_tick {
-            let cost = if std::mem::replace(&mut is_first, sampler.is_reading()) {
-                Duration::ZERO
-            } else {
-                cpu_time() - cpu_before
-            };
+            let was_first = std::mem::replace(&mut is_first, sampler.is_reading());
+            let cost = if was_first { Duration::ZERO } else { cpu_time() - cpu_before };
             let pause = (cost * TICK_PARTS).clamp(TICK, LONGEST_TICK);
             next_tick = Instant::now() + if sampler.is_reading() { FIRST_READ_LOOK } else { pause };
         }

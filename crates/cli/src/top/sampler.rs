@@ -17,6 +17,7 @@ use crate::ui::Labels;
 
 const STUDIES_SHOWN: usize = 3;
 
+#[derive(Default)]
 pub struct Sampler {
     layout: Layout,
     store: Option<Store>,
@@ -33,15 +34,7 @@ type FirstRead = (Board, Option<Store>, Option<fs::Metadata>, i64, Overviews);
 
 impl Sampler {
     pub fn new(layout: &Layout) -> Self {
-        Self {
-            layout: layout.clone(),
-            store: None,
-            opened: None,
-            mark: 0,
-            recovery: Recovery::default(),
-            overviews: Overviews::default(),
-            first_read: None,
-        }
+        Self { layout: layout.clone(), ..Self::default() }
     }
 
     /// A large store takes seconds to read, in which the keys must work.

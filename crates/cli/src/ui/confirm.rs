@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use stoker_host::Context;
 
-use super::text::{note, tell};
+use super::text::tell;
 use crate::failure::{Result, refuse};
 
 pub fn confirm_deletion(what: &str) -> Result<bool> {
@@ -16,7 +16,7 @@ pub fn confirm_deletion(what: &str) -> Result<bool> {
     }
     let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
     if !is_yes {
-        tell(&note("nothing was deleted"));
+        note!("nothing was deleted");
     }
     Ok(is_yes)
 }

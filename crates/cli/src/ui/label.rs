@@ -30,7 +30,7 @@ impl Labels {
         );
     }
 
-    /// With its experiment's name first.
+    /// The run's label, after its experiment's name.
     pub fn in_full(&self, run: &Run) -> String {
         format!("{} {}", run.experiment, self.of(run)).trim_end().to_owned()
     }

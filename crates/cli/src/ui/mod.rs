@@ -1,5 +1,8 @@
 //! One voice for all output. Results go to standard output, and everything else to standard error.
 
+#[macro_use]
+mod text;
+
 mod confirm;
 mod label;
 mod output;
@@ -9,7 +12,6 @@ pub mod results;
 mod summary;
 mod table;
 mod tally;
-mod text;
 
 pub use confirm::confirm_deletion;
 pub use label::Labels;
@@ -20,5 +22,5 @@ pub use table::Table;
 pub use tally::Tally;
 pub use text::{
     clean, command_line, duration, error, figure, latest, note, state_style, tell,
-    tell_of_lock_holder, warning,
+    tell_of_lock_holder, warn, warn_that, warning,
 };

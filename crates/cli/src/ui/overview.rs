@@ -54,7 +54,7 @@ pub fn importance(Overview { is_search, insight, .. }: &Overview) -> Option<Stri
     }
 }
 
-/// For under the tables.
+/// The text that stands under the tables.
 pub fn paragraphs(overviews: &[Arc<Overview>]) -> String {
     let mut text = String::new();
     for overview in overviews {

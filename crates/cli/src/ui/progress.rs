@@ -24,6 +24,7 @@ const RUNNING_SHOWN: usize = 8;
 const BATCH: Duration = Duration::from_millis(50);
 const CLOCK_TICK: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub struct Progress {
     layout: Layout,
     runs: Vec<StoredRun>,
@@ -63,19 +64,7 @@ impl WaitLog {
 
 impl Progress {
     pub fn new(layout: &Layout) -> Self {
-        Self {
-            layout: layout.clone(),
-            runs: Vec::new(),
-            index: HashMap::new(),
-            labels: Labels::default(),
-            tally: Tally::default(),
-            unmade: HashMap::new(),
-            running: BTreeSet::new(),
-            waits: Vec::new(),
-            wait_log: WaitLog::default(),
-            bar: None,
-            lines: Vec::new(),
-        }
+        Self { layout: layout.clone(), ..Self::default() }
     }
 
     /// Shows what `work` reports from another thread, so that a stalled pipe stalls no queue.
@@ -85,11 +74,8 @@ impl Progress {
         self.bar = is_live.then(|| {
             let template = ProgressStyle::with_template("{bar:20.cyan} {pos}/{len} {msg}")
                 .expect("a valid template");
-            ProgressBar::with_draw_target(
-                Some(self.runs.len() as u64),
-                ProgressDrawTarget::stderr_with_hz(100),
-            )
-            .with_style(template)
+            let target = ProgressDrawTarget::stderr_with_hz(100);
+            ProgressBar::with_draw_target(Some(0), target).with_style(template)
         });
         let (sender, events) = mpsc::channel();
         std::thread::scope(|scope| {
@@ -169,11 +155,8 @@ impl Progress {
         let status = &self.runs[index].status;
         let state = status.state();
         let is_new_attempt = status.latest() != before.latest();
-        _ = if state == State::Running {
-            self.running.insert(index)
-        } else {
-            self.running.remove(&index)
-        };
+        self.running.remove(&index);
+        self.running.extend((state == State::Running).then_some(index));
         match state {
             _ if state == before.state() && !is_new_attempt => {}
             State::Running if self.bar.is_some() => {}
@@ -192,12 +175,9 @@ impl Progress {
         let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
         let verb = if status.state() == State::Queued { "requeued" } else { status.state().name() };
         self.lines.push(self.line(verb, index, &format!("{}{reason}", took.unwrap_or_default())));
-        let has_failed = outcome.is_some_and(|outcome| {
-            !matches!(
-                outcome.verdict,
-                Verdict::Succeeded | Verdict::Stopped | Verdict::StoppedEarly(_)
-            )
-        });
+        use Verdict::{Stopped, StoppedEarly, Succeeded};
+        let has_failed = outcome
+            .is_some_and(|own| !matches!(own.verdict, Succeeded | Stopped | StoppedEarly(_)));
         if has_failed && status.state() != State::Cancelled {
             let log = self.layout.main_log(&self.runs[index]);
             let edge = style("|").dim().for_stderr();
@@ -214,13 +194,8 @@ impl Progress {
         let name = self.labels.in_full(run);
         let counter =
             self.bar.is_none().then(|| format!("[{}/{}] ", self.tally.ended(), self.total()));
-        format!(
-            "{}{verb} {} {}{}",
-            counter.unwrap_or_default(),
-            run.id,
-            clean(&name),
-            clean(detail)
-        )
+        let (counter, id) = (counter.unwrap_or_default(), run.id);
+        format!("{counter}{verb} {id} {}{}", clean(&name), clean(detail))
     }
 
     fn whereabouts(&self, index: usize) -> String {
@@ -263,11 +238,8 @@ impl Progress {
         let ages: Vec<_> = running.map(|stored| (&*stored.run.experiment, age(stored))).collect();
         // Nobody knows yet which runs will be stopped, or what a search will choose.
         let is_studied = self.running.iter().any(|&index| self.runs[index].run.recipe.is_studied);
-        let estimate = self
-            .tally
-            .estimate(&ages)
-            .filter(|_| !is_studied)
-            .map(|left| format!("; about {} left", duration(left)));
+        let left = self.tally.estimate(&ages).filter(|_| !is_studied);
+        let estimate = left.map(|left| format!("; about {} left", duration(left)));
         let mut lines = vec![self.tally.describe() + &estimate.unwrap_or_default()];
         let width = usize::from(Term::stderr().size().1);
         for &index in self.running.iter().take(RUNNING_SHOWN) {

@@ -14,7 +14,7 @@ use super::overview;
 use super::results::{self, Format};
 use super::table::Table;
 use super::tally::Tally;
-use super::text::{note, state_style, tell, warning};
+use super::text::state_style;
 
 const FAILURES_SHOWN: usize = 10;
 const ROWS_SHOWN: usize = 30;
@@ -28,7 +28,7 @@ pub fn conclude(
     printed: impl FnOnce(&[StoredRun], &str),
 ) -> ExitCode {
     let mut text = tables(store, runs, wanted).unwrap_or_else(|error| {
-        tell(&warning(&error.into()));
+        crate::ui::warn(&error.into());
         String::new()
     });
     let tally = Tally::of(runs);
@@ -39,13 +39,8 @@ pub fn conclude(
         for StoredRun { run, status, .. } in failed.take(FAILURES_SHOWN) {
             let state = Table::styled(status.state().name(), state_style(status.state()));
             let reason = status.explanation().unwrap_or_default();
-            table.push([
-                run.id.as_str().into(),
-                (&run.experiment).into(),
-                state,
-                labels.of(run).into(),
-                reason.into(),
-            ]);
+            let [id, experiment] = [run.id.as_str(), &run.experiment].map(Into::into);
+            table.push([id, experiment, state, labels.of(run).into(), reason.into()]);
         }
         text += &format!(
             "{}`stoker ls --state failed` lists the failures; `stoker logs {first}` shows one\n",
@@ -60,23 +55,21 @@ pub fn conclude(
     let failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
     for first in failed.filter(|stored| experiments.insert(&stored.run.experiment)) {
         if let Some(problem) = stoker_query::rejection(store.layout(), first) {
-            tell(&warning(&problem));
+            crate::ui::warn(&problem);
         }
     }
     let in_slurm =
         runs.iter().filter(|own| own.status.task().is_some() && !own.status.state().has_ended());
     if let left @ 1.. = in_slurm.count() {
         let left = count(left, "run");
-        tell(&note(&format!(
-            "Slurm goes on with {left}: `stoker wait` follows, `stoker cancel` stops"
-        )));
+        note!("Slurm goes on with {left}: `stoker wait` follows, `stoker cancel` stops");
     }
     tell_of_unmade(unmade);
     let has_unmade = !unmade.is_empty();
     if runs.iter().any(|stored| stored.status.hold().is_some()) {
-        tell(&note("`stoker resume` releases the held runs, and goes on"));
+        note!("`stoker resume` releases the held runs, and goes on");
     } else if runs.iter().any(|stored| stored.status.is_free()) || has_unmade {
-        tell(&note("`stoker resume`, or the same `stoker run`, goes on with the queued runs"));
+        note!("`stoker resume`, or the same `stoker run`, goes on with the queued runs");
     }
     match *signal {
         Some(signal) => (128 + signal as u8).into(),
@@ -89,13 +82,16 @@ pub fn tell_of_unmade(unmade: &[Unmade]) {
     let mut parents: BTreeMap<&str, HashSet<RunId>> = BTreeMap::new();
     unmade.iter().for_each(|own| parents.entry(&own.experiment).or_default().extend(own.parent));
     for (name, parents) in parents {
-        tell(&note(&match parents.len() {
-            0 => format!("the search `{name}` has yet to make all its runs"),
-            parents => format!(
-                "`{name}` has yet to get its runs, which follow {}",
-                count(parents, "parent")
-            ),
-        }));
+        note!(
+            "{}",
+            match parents.len() {
+                0 => format!("the search `{name}` has yet to make all its runs"),
+                parents => format!(
+                    "`{name}` has yet to get its runs, which follow {}",
+                    count(parents, "parent")
+                ),
+            }
+        );
     }
 }
 
@@ -106,7 +102,7 @@ fn tables(
     wanted: &dyn Fn(&str) -> bool,
 ) -> stoker_backend::Result<String> {
     if let Err(error) = stoker_query::refresh_metrics(store, runs) {
-        tell(&warning(&error.into()));
+        crate::ui::warn(&error.into());
     }
     let names: HashSet<&str> = runs.iter().map(|stored| &*stored.run.experiment).collect();
     let mut all =
@@ -122,10 +118,7 @@ fn tables(
     let overviews = overview::of_tables(store, &mut all)?;
     let more = (more > 0).then(|| format!("`stoker results` has {} more\n", count(more, "row")));
     let gap = if all.is_empty() { "" } else { "\n" };
-    Ok(format!(
-        "{gap}{}{}{}{gap}",
-        results::render(&all, Format::Table, results::Look::default()),
-        more.unwrap_or_default(),
-        overview::paragraphs(&overviews)
-    ))
+    let tables = results::render(&all, Format::Table, results::Look::default());
+    let (more, searches) = (more.unwrap_or_default(), overview::paragraphs(&overviews));
+    Ok(format!("{gap}{tables}{more}{searches}{gap}"))
 }

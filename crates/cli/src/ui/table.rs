@@ -77,12 +77,8 @@ impl Table {
             let mut line = String::new();
             for &(column, width) in &columns {
                 let (text, style) = self.cell(row, column);
-                line += &format!(
-                    "{}{:pad$}",
-                    style.apply_to(text),
-                    "",
-                    pad = width + 2 - measure_text_width(text)
-                );
+                let padding = width + 2 - measure_text_width(text);
+                line += &format!("{}{:padding$}", style.apply_to(text), "");
             }
             text += &limit
                 .map_or(line.trim_end().into(), |limit| truncate_str(line.trim_end(), limit, "…"));

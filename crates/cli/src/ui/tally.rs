@@ -55,7 +55,7 @@ impl Tally {
 
     /// `2 running, 5 queued, 1 failed`.
     pub fn describe(&self) -> String {
-        let present = State::ALL.into_iter().filter(|&state| self.count(state) > 0);
+        let present = State::ALL.iter().copied().filter(|&state| self.count(state) > 0);
         present.map(|state| format!("{} {state}", self.count(state))).collect::<Vec<_>>().join(", ")
     }
 

@@ -13,9 +13,22 @@ pub fn tell(lines: &str) {
     _ = io::stderr().write_all(format!("{lines}\n").as_bytes());
 }
 
+/// Tells a note, which is written as for `format!`.
+macro_rules! note {
+    ($($text:tt)+) => { $crate::ui::tell(&$crate::ui::note(&format!($($text)+))) };
+}
+
+pub fn warn(problem: &Problem) {
+    tell(&warning(problem));
+}
+
+pub fn warn_that(message: impl Into<String>, hint: impl Into<String>) {
+    warn(&Problem::new(message, hint));
+}
+
 /// Says who keeps this process from the store.
 pub fn tell_of_lock_holder(pid: Option<u32>) {
-    tell(&note(&format!("waiting for the store, which is locked by {}", process::describe(pid))));
+    note!("waiting for the store, which is locked by {}", process::describe(pid));
 }
 
 /// Somebody's text, with whatever a terminal would act on spelt out.

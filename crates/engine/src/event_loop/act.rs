@@ -84,12 +84,9 @@ impl EventLoop<'_> {
         while !self.writes.is_empty() {
             let writes = mem::take(&mut self.writes);
             let answers: Vec<_> = self.store.write(|store| {
-                writes
-                    .into_iter()
-                    .filter_map(|action| self.write(store, action).transpose())
-                    .collect::<Result<_>>()
+                writes.into_iter().map(|action| self.write(store, action)).collect::<Result<_>>()
             })?;
-            self.events.extend(answers);
+            self.events.extend(answers.into_iter().flatten());
             self.handle_events()?;
         }
         Ok(has_writes)
@@ -135,11 +132,8 @@ impl EventLoop<'_> {
         match action {
             Action::Begin { launch, run, placement, code } => {
                 let may_begin = matches!(&self.backends[&launch], AnyBackend::Executor(own) if own.may_begin(store, run)?);
-                let status = if may_begin {
-                    store.begin_attempt(run, launch, *placement, &code)?
-                } else {
-                    None
-                };
+                let begin = || store.begin_attempt(run, launch, *placement, &code);
+                let status = may_begin.then(begin).transpose()?.flatten();
                 return Ok(Some(Event::Began(run, status)));
             }
             Action::Record(run, end) => {

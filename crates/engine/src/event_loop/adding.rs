@@ -69,11 +69,9 @@ impl EventLoop<'_> {
         self.admit_added(launch, keys, unmade)?;
         if let Some(search) = search {
             let is_done = reply == Reply::Done;
-            search
-                .note
-                .filter(|_| is_done)
-                .into_iter()
-                .for_each(|note| (self.report)(Report::Note(note)));
+            if let Some(note) = search.note.filter(|_| is_done) {
+                (self.report)(Report::Note(note));
+            }
             let left = search.points_left.saturating_sub(usize::from(reply == Reply::AskAgain));
             self.handle_events()?;
             (self.report)(Report::PointsLeft(asked.experiment, (!is_done).then_some(left)));

@@ -30,7 +30,7 @@ pub struct EventLoop<'a> {
     recovery: Recovery,
     signals: Signals,
     code_thread: Background<(RunKey, Result<Code>)>,
-    /// For the launches that have runs to make, or that stop runs early.
+    /// A launch has a maker if it has runs to make, or stops runs early.
     makers: BTreeMap<LaunchKey, MakerSchedule>,
     making_thread: Background<DoneTurn>,
     provenance: Arc<Mutex<Provenance>>,
@@ -143,7 +143,7 @@ impl<'a> EventLoop<'a> {
         self.handle_events().map(drop)
     }
 
-    /// Until no event is left. Tells whether they led to any action.
+    /// Handles events until none is left. Tells whether they led to any action.
     fn handle_events(&mut self) -> Result<bool> {
         let mut has_acted = false;
         while let Some(event) = self.events.pop_front() {
@@ -182,10 +182,8 @@ impl<'a> EventLoop<'a> {
 
     fn close(self) -> Result<Ending> {
         let Self { launcher, store, mut backends, .. } = self;
-        store.write(|store| {
-            backends
-                .keys()
-                .try_for_each(|&launch| store.close_launch(launch, &launcher.undone(launch)))
+        store.write_each(backends.keys(), |store, &key| {
+            store.close_launch(key, &launcher.undone(key))
         })?;
         let mut unmade = Vec::new();
         for (&launch, backend) in &mut backends {

@@ -27,7 +27,7 @@ pub struct RunMaker {
 pub struct Turn {
     /// The runs whose folders now have the request to stop.
     pub losing: Vec<RunKey>,
-    /// Each with an example of what was asked.
+    /// Each answer comes with one of the unmade runs that it is about.
     pub answers: Vec<(Unmade, Answer)>,
     /// The age of the youngest running run that may be stopped.
     pub youngest: Option<Duration>,

@@ -70,16 +70,9 @@ impl SearchDriver {
             }
         };
         let most = search.count.unwrap_or(0);
-        let state = SearchState {
-            newest: reader.newest,
-            adopted: reader.members.keys().copied().filter(|key| self.told.insert(*key)).collect(),
-            points_left: reader
-                .histories
-                .iter()
-                .map(|history| most.saturating_sub(history.count()))
-                .sum(),
-            note,
-        };
+        let left = reader.histories.iter().map(|history| most.saturating_sub(history.count()));
+        let adopted = reader.members.keys().copied().filter(|key| self.told.insert(*key)).collect();
+        let state = SearchState { newest: reader.newest, adopted, points_left: left.sum(), note };
         Answer { plans: vec![(asked.clone(), plan)], reply, warnings, search: Some(state) }
     }
 
@@ -101,12 +94,8 @@ impl SearchDriver {
                 Next::Wait => {}
                 Next::Done(limit) => limits.push(limit),
                 Next::Run { point, seed } => {
-                    let plan = sweep.searched(
-                        study,
-                        design.run(group, point, seed),
-                        layout.paths(),
-                        digests,
-                    )?;
+                    let choice = design.run(group, point, seed);
+                    let plan = sweep.searched(study, choice, layout.paths(), digests)?;
                     let Some(run) =
                         plan.runs.first().filter(|run| design.locate(&study.setup, run).is_some())
                     else {

@@ -1,6 +1,6 @@
 use stoker_fuzz::fuzz;
 use stoker_metrics::output::error_line;
-use stoker_metrics::{Attempt, Reader, Sources, harvest, offered_names};
+use stoker_metrics::{Attempt, Reader, Sources, offered_names, read_ended};
 use stoker_model::{Condition, MetricSpec, Sign};
 
 fn reads(name: &str, samples: &[impl AsRef<[u8]>]) {
@@ -36,7 +36,7 @@ fn reads_wrapped(name: &str, samples: &[impl AsRef<[u8]>], wrap: fn(&[u8]) -> Ve
     fuzz(samples, |bytes| {
         std::fs::write(at(name), wrap(bytes)).unwrap();
         Reader::new(sources.clone(), None).catch_up();
-        !harvest(&sources, None).series.is_empty()
+        !read_ended(&sources, None).series.is_empty()
     });
 }
 

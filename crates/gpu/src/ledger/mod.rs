@@ -84,11 +84,9 @@ impl Ledger {
         let exclusive = FlockOperation::NonBlockingLockExclusive;
         while !folder::try_lock(&entries, exclusive).map_err(|error| self.unusable(error))? {
             if began.elapsed() > PATIENCE {
+                let folder = rustix::fs::fstat(&entries).ok();
                 return Err(LedgerError::Busy {
-                    holder: rustix::fs::fstat(&entries)
-                        .ok()
-                        .as_ref()
-                        .and_then(process::lock_holder),
+                    holder: folder.as_ref().and_then(process::lock_holder),
                 });
             }
             // `flock` cannot wait with a deadline.

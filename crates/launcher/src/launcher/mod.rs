@@ -43,6 +43,7 @@ pub struct Launcher {
 }
 
 /// The runs of one launch share their options, their sweep and their back end.
+#[derive(Default)]
 struct Launch {
     options: Options,
     owns_attempts: bool,
@@ -57,14 +58,8 @@ impl Launcher {
     pub fn handle(&mut self, event: Event) -> Vec<Action> {
         match event {
             Event::Opened { launch, options, owns_attempts } => {
-                let opened = Launch {
-                    options,
-                    owns_attempts,
-                    may_start: true,
-                    sources: Sources::default(),
-                    waits: Waits::new(),
-                    recorded_waits: Waits::new(),
-                };
+                let opened =
+                    Launch { options, owns_attempts, may_start: true, ..Launch::default() };
                 self.launches.insert(launch, opened);
             }
             Event::Added(launch, batch) => self.add(launch, batch),

@@ -99,13 +99,8 @@ impl Launcher {
         }));
         // Each run in Slurm's queue has a reason of its own, and the next one's will do.
         let is_queued = |stored: &&StoredRun| stored.status.state() == State::Queued;
-        waits.extend(
-            self.runs
-                .active()
-                .find(is_queued)
-                .and_then(|stored| stored.status.task())
-                .map(Wait::in_slurm),
-        );
+        let next = self.runs.active().find(is_queued);
+        waits.extend(next.and_then(|stored| stored.status.task()).map(Wait::in_slurm));
         waits.extend(self.runs.has_paused().then_some(Wait::Paused));
         for (&key, launch) in &mut self.launches {
             if launch.waits != launch.recorded_waits {

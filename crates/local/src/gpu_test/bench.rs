@@ -9,7 +9,7 @@ use stoker_model::Gpu;
 
 use super::probe::PAUSE;
 
-/// For a reading to show what has happened.
+/// How long a reading may take to show what has happened.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 /// Drivers round up to blocks, and keep tables of their own.
 const TOLERANCE_MIB: u64 = 128;
@@ -28,7 +28,7 @@ pub enum Trouble {
 }
 
 /// A booked GPU under test.
-pub struct Bench {
+pub struct TestedGpu {
     pub gpu: Gpu,
     pub booked: Booked,
     pub machine: Machine,
@@ -36,7 +36,7 @@ pub struct Bench {
     pub findings: Vec<Finding>,
 }
 
-impl Bench {
+impl TestedGpu {
     pub fn tell(&mut self, check: &'static str, result: Result<String, Trouble>) {
         self.findings.push(Finding { check, result });
     }

@@ -8,7 +8,7 @@ use stoker_schedule::Requirements;
 
 /// Above this, in percent, somebody is rendering.
 const DESKTOP_LOAD: u32 = 25;
-/// For a context and a probe's step, twice over.
+/// Twice the memory that a context and a probe's step take.
 const NEEDED_MIB: u64 = 3072;
 
 /// The last one, since a mask that is ignored would still select the first.
@@ -24,17 +24,11 @@ pub fn book_idle_gpu(machine: &mut Machine) -> Result<(Gpu, Booked), String> {
     let is_idle = |state: &&GpuState| {
         let has_room = state.gpu.memory.is_none() || state.available_mib >= NEEDED_MIB;
         // Memory that is the host's always seems to be held by others.
-        let is_held = if state.gpu.is_unified {
-            !state.other_processes.iter().all(|own| own.only_draws)
-        } else {
-            state.has_other_compute()
-        };
+        let is_computing = state.other_processes.iter().any(|other| !other.only_draws);
+        let is_held = if state.gpu.is_unified { is_computing } else { state.has_other_compute() };
         let is_quiet = state.gpu.utilization.is_none_or(|load| load <= DESKTOP_LOAD);
-        allowed.contains(&state.gpu.uuid)
-            && state.shares.is_empty()
-            && !is_held
-            && is_quiet
-            && has_room
+        let is_unused = state.shares.is_empty() && !is_held && is_quiet;
+        allowed.contains(&state.gpu.uuid) && is_unused && has_room
     };
     let none = || match allowed.len() {
         0 => "there is no GPU to use; `stoker doctor` says why".to_owned(),

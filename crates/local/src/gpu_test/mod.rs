@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use stoker_booking::Machine;
 
-use self::bench::Bench;
+use self::bench::TestedGpu;
 pub use self::bench::{Finding, Trouble};
 use self::idle::{book_idle_gpu, describe};
 use self::probe::TIME_LIMIT;
@@ -29,11 +29,11 @@ pub fn test_gpu() -> Vec<Finding> {
         }
     };
     let description = describe(&gpu, &machine);
-    let mut bench = Bench { gpu, booked, machine, deadline, findings: Vec::new() };
-    bench.tell("booking", Ok(description));
-    if let Some(footprint_mib) = bench.check_readings() {
-        bench.check_peak(footprint_mib);
-        bench.check_retry();
+    let mut tested = TestedGpu { gpu, booked, machine, deadline, findings: Vec::new() };
+    tested.tell("booking", Ok(description));
+    if let Some(footprint_mib) = tested.check_readings() {
+        tested.check_peak(footprint_mib);
+        tested.check_retry();
     }
-    bench.findings
+    tested.findings
 }

@@ -11,7 +11,7 @@ use stoker_gpu::{Cuda, CudaError};
 pub const PROBE: &str = "__probe";
 /// What a probe takes in one step.
 pub const STEP_MIB: u64 = 1024;
-/// For the whole test, and so for any probe.
+/// The limit of the whole test, and so of any probe.
 pub const TIME_LIMIT: Duration = Duration::from_secs(55);
 /// Between two looks.
 pub const PAUSE: Duration = Duration::from_millis(50);

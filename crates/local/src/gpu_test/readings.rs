@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use stoker_model::Gpu;
 
-use super::bench::{Bench, PATIENCE, Trouble, compare, settle};
+use super::bench::{PATIENCE, TestedGpu, Trouble, compare, settle};
 use super::probe::{Probe, STEP_MIB};
 
 const UNREADABLE: &str = "its memory cannot be read, so it takes one run at a time";
 const UNLISTED: &str = "the driver does not show a process's memory, as in a container or on WSL, \
                         so only a run that is alone on its GPU is measured";
 
-impl Bench {
+impl TestedGpu {
     /// Returns what a probe holds after one step, if that can be read. `None` if no probe can run.
     pub(super) fn check_readings(&mut self) -> Option<Option<u64>> {
         let idle = self.free_mib();
@@ -26,18 +26,19 @@ impl Bench {
         self.require("memory", probe.step())?;
         let (free_before, own_before) = (self.free_mib(), self.process_mib(pid));
         self.require("memory", probe.step())?;
-        let drop = self.change(free_before, STEP_MIB, |bench, before| {
-            Some(before.saturating_sub(bench.free_mib()?))
+        let drop = self.change(free_before, STEP_MIB, |tested, before| {
+            Some(before.saturating_sub(tested.free_mib()?))
         });
         self.tell("memory", compare("free memory fell by", drop, STEP_MIB, UNREADABLE));
-        let growth = self.change(own_before, STEP_MIB, |bench, before| {
-            Some(bench.process_mib(pid)?.saturating_sub(before))
+        let growth = self.change(own_before, STEP_MIB, |tested, before| {
+            Some(tested.process_mib(pid)?.saturating_sub(before))
         });
         self.tell("process", compare("its memory grew by", growth, STEP_MIB, UNLISTED));
 
         let footprint = idle.zip(self.free_mib()).map(|(idle, now)| idle.saturating_sub(now));
         std::mem::drop(probe);
-        let kept = self.change(idle, 0, |bench, idle| Some(idle.saturating_sub(bench.free_mib()?)));
+        let kept =
+            self.change(idle, 0, |tested, idle| Some(idle.saturating_sub(tested.free_mib()?)));
         self.tell("kill", compare("after kill -9 it still held", kept, 0, UNREADABLE));
         Some(footprint)
     }

@@ -9,7 +9,7 @@ use stoker_model::{Mode, Reason, State, Status};
 use stoker_store::{Layout, Store};
 use tempfile::TempDir;
 
-use super::bench::{Bench, PATIENCE, Trouble, compare, settle};
+use super::bench::{PATIENCE, TestedGpu, Trouble, compare, settle};
 use super::probe::{PAUSE, PROBE, STEP_MIB};
 
 /// The files that let a waiting probe ask for memory, and end.
@@ -23,7 +23,7 @@ struct Sweep {
     deadline: Instant,
 }
 
-impl Bench {
+impl TestedGpu {
     pub(super) fn check_peak(&mut self, footprint_mib: Option<u64>) {
         let result = match footprint_mib {
             Some(expected) => self.learn_peak(expected),
@@ -89,22 +89,18 @@ impl Bench {
 }
 
 impl Sweep {
-    fn start(bench: &Bench, mut experiment: serde_json::Value) -> Result<Self, Trouble> {
+    fn start(tested: &TestedGpu, mut experiment: serde_json::Value) -> Result<Self, Trouble> {
         let program = format!("/proc/{}/exe", std::process::id());
         experiment["command"] = json!([program, PROBE, "context", "{steps}"]);
         experiment["style"] = json!("none");
         let start = || {
             let folder = tempfile::tempdir()?;
             std::fs::write(folder.path().join("probes.json"), experiment.to_string())?;
-            let mut command = bench.stoker();
+            let mut command = tested.stoker();
             command.args(["run", "probes.json"]).current_dir(&folder);
             command.env("STOKER_DIR", folder.path().join(".stoker")).env_remove("STOKER_LOG");
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-            std::io::Result::Ok(Self {
-                launcher: command.spawn()?,
-                folder,
-                deadline: bench.deadline,
-            })
+            command.spawn().map(|launcher| Self { launcher, folder, deadline: tested.deadline })
         };
         start()
             .map_err(|error| Trouble::Wrong(format!("no sweep could be started: {}", error.kind())))
@@ -117,7 +113,7 @@ impl Sweep {
         runs.into_iter().flatten().map(|stored| stored.status).collect()
     }
 
-    /// Or until the time is up.
+    /// Gives up at the test's deadline.
     fn wait_until(&self, is_met: impl Fn(&[Status]) -> bool) {
         while !is_met(&self.statuses()) && Instant::now() < self.deadline {
             std::thread::sleep(PAUSE);

@@ -8,9 +8,9 @@ use stoker_model::{MetricSpec, Places, Summary, is_same_name, listed};
 use super::{AttemptReader, Reader};
 use crate::files::Unread;
 use crate::found::View;
-use crate::harvest::spec_key;
 use crate::loggers::{self, Logger, Written};
 use crate::reduce;
+use crate::run_metrics::spec_key;
 
 /// Enough to notice that two runs write the same ones.
 const CHECKPOINTS_KEPT: usize = 4;
@@ -92,18 +92,10 @@ impl Reader {
         let folders = BTreeSet::from_iter(logs.map(Written::folder));
         let checkpoints =
             self.attempts.last().into_iter().flat_map(|own| own.journal.parser.checkpoints());
-        let outside = |paths: Vec<&Path>| -> Vec<PathBuf> {
-            paths
-                .into_iter()
-                .filter(|path| self.files.is_outside(path))
-                .map(Path::to_owned)
-                .collect()
-        };
+        let is_outside = |path: &PathBuf| self.files.is_outside(path);
         let places = Places {
-            logs: outside(folders.into_iter().collect()),
-            checkpoints: outside(
-                checkpoints.map(PathBuf::as_path).take(CHECKPOINTS_KEPT).collect(),
-            ),
+            logs: folders.into_iter().map(Path::to_owned).filter(is_outside).collect(),
+            checkpoints: checkpoints.take(CHECKPOINTS_KEPT).cloned().filter(is_outside).collect(),
         };
         (places != Places::default()).then(|| Box::new(places))
     }

@@ -8,17 +8,17 @@ use std::path::Path;
 use stoker_model::Summary;
 
 use crate::files::{File, Files, Span, Unread};
-use crate::harvest::RunMetrics;
 use crate::json::Json;
 use crate::live::Live;
 use crate::loggers::{self, Journal, Written};
 use crate::metric_files::MetricFiles;
 use crate::printed::Printed;
+use crate::run_metrics::RunMetrics;
 use crate::sources::{Attempt, Sources};
 use crate::tail::{News, Tail};
 
 /// All the numbers of a run that has ended. `earlier` is what was read of the same attempts before.
-pub fn harvest(sources: &Sources, earlier: Option<RunMetrics>) -> RunMetrics {
+pub fn read_ended(sources: &Sources, earlier: Option<RunMetrics>) -> RunMetrics {
     Reader::new(sources.clone(), earlier).finish()
 }
 

@@ -102,11 +102,8 @@ impl Status {
     /// A run that is new to the store. Its first attempt replaces the folder of the
     /// `earlier_attempts` that are on disk from a database that is gone.
     pub fn new(queued_by: LaunchKey, earlier_attempts: u32) -> Self {
-        let numbering = Numbering {
-            latest: earlier_attempts,
-            replaced: earlier_attempts,
-            ..Numbering::default()
-        };
+        let (latest, replaced) = (earlier_attempts, earlier_attempts);
+        let numbering = Numbering { latest, replaced, ..Numbering::default() };
         Self { queued_by, numbering, ..Self::default() }
     }
 
@@ -166,7 +163,7 @@ impl Status {
         self.state() == State::Queued && self.task.is_none() && self.hold.is_none()
     }
 
-    /// Set while it is queued and may not start.
+    /// What keeps a queued run from starting.
     pub fn hold(&self) -> Option<&Hold> {
         self.hold.as_deref().filter(|_| self.state() == State::Queued)
     }
@@ -185,7 +182,7 @@ impl Status {
         matches!(self.life, Life::Running { is_cancelling: true, .. })
     }
 
-    /// Set while Slurm has the run.
+    /// The run's place in Slurm, while Slurm has it.
     pub fn task(&self) -> Option<&Task> {
         self.task.as_deref()
     }
@@ -235,7 +232,7 @@ impl Status {
         Some(self.attempt()?.began_ms)
     }
 
-    /// Of its attempt, while that runs.
+    /// How long the running attempt has run.
     pub fn age(&self, now_ms: u64) -> Option<Duration> {
         let began = self.began_ms().filter(|_| self.state() == State::Running)?;
         Some(Duration::from_millis(now_ms.saturating_sub(began)))

@@ -33,7 +33,7 @@ pub enum Reason {
     /// It ran out of GPU memory, and its command does not keep to the GPUs that are booked for it.
     OutOfMemoryElsewhere,
     OutOfRam,
-    /// These three are of a Slurm job that ended before it began the run.
+    /// This and the next two are about a Slurm job that ended before it began the run.
     JobCancelled,
     JobVanished {
         job: Box<str>,
@@ -44,7 +44,7 @@ pub enum Reason {
     },
     /// It was not done when a worker had given it all its time.
     OutlastsWorker,
-    /// With what a worker had against it.
+    /// The text is a worker's reason for refusing the run.
     FitsNoWorker(Box<str>),
     /// A store of format 1 or 2 has only the words.
     Recorded(Box<str>),

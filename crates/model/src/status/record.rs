@@ -19,6 +19,7 @@ use crate::state::State;
 use crate::summary::Summary;
 use crate::usage::Usage;
 
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Record {
@@ -26,33 +27,24 @@ struct Record {
     /// Formats 1 and 2 have these words in place of `cause`.
     #[serde(skip_serializing)]
     reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<Reason>,
     attempts: u32,
     latest: u32,
     replaced: u32,
     voided: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
     task: Option<Arc<Task>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     hold: Option<Arc<Hold>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<NonZeroU32>,
     queued_by: LaunchKey,
     cancelling: bool,
     #[serde(rename = "setbacks")]
     retries: RetryCounts,
-    #[serde(skip_serializing_if = "Option::is_none")]
     began_ms: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     placement: Option<Placement>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Usage>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Outcome>,
-    #[serde(rename = "version", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "version")]
     code_fingerprint: Option<compact_str::CompactString>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     metrics: Option<Summary>,
 }
 

@@ -19,13 +19,13 @@ const MAX_TIME_LIMITS: u32 = 100;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RetryCounts {
-    /// Only these spend `retries`.
+    /// The run's own failures. No other kind spends its `retries`.
     pub failures: u32,
     pub lost: u32,
     pub ports_taken: u32,
-    /// Those of workers.
+    /// How often a worker's time has run out under the run.
     pub time_limits: u32,
-    /// Set once it has run out of memory.
+    /// What the run gets next, once it has run out of memory.
     pub more_room: Option<MoreRoom>,
 }
 

@@ -6,7 +6,7 @@ use stoker_store::Launch;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Changes {
     pub of_runs: Amendment,
-    /// These are of whole launches. An empty list lifts its limit.
+    /// The remaining fields change whole launches. An empty list lifts its limit.
     pub jobs: Option<usize>,
     pub devices: Option<Vec<String>>,
     pub exclude: Option<Vec<String>>,

@@ -83,11 +83,9 @@ fn check_gpus(
             )?;
         }
     }
-    changes
-        .devices
-        .iter()
-        .flatten()
-        .try_for_each(|entry| check_allowed(entry, &admission, machine))?;
+    for entry in changes.devices.iter().flatten() {
+        check_allowed(entry, &admission, machine)?;
+    }
     Ok(true)
 }
 

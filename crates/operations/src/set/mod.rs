@@ -21,7 +21,7 @@ pub struct Amended {
     pub runs: usize,
     /// Whose runs that are yet to be made have been changed too.
     pub unmade: BTreeSet<Arc<str>>,
-    /// Those that the options of a launch hold for, selected or not.
+    /// The experiments of the launches whose options have changed, selected or not.
     pub experiments: BTreeSet<Arc<str>>,
     pub notes: Vec<String>,
 }

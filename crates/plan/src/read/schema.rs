@@ -128,14 +128,10 @@ pub fn json_schema() -> Value {
             json!({"$ref": format!("#/definitions/experiment/properties/{name}")}),
         );
     }
-    top.insert(
-        "experiments".into(),
-        json!({
-            "description": "Several experiments, for which the other keys are defaults",
-            "type": "array",
-            "items": {"$ref": "#/definitions/experiment"},
-        }),
-    );
+    let description = "Several experiments, for which the other keys are defaults";
+    let items = json!({"$ref": "#/definitions/experiment"});
+    let experiments = json!({"description": description, "type": "array", "items": items});
+    top.insert("experiments".into(), experiments);
     experiment["type"] = "object".into();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",

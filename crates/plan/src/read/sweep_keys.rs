@@ -63,12 +63,8 @@ fn varied<'a, 's>(
     keys: &'a Layers<'_, 's>,
     name: &str,
 ) -> Result<Vec<(&'a String, &'a Entry<'s>)>, Problem> {
-    let fixed = keys
-        .own
-        .get("params")
-        .filter(|_| keys.own.get(name).is_none())
-        .map(Node::entries)
-        .transpose()?;
+    let params = keys.own.get("params").filter(|_| keys.own.get(name).is_none());
+    let fixed = params.map(Node::entries).transpose()?;
     let entries = keys.get(name).map(Node::entries).transpose()?.into_iter().flatten();
     Ok(entries.filter(|(key, _)| !fixed.is_some_and(|fixed| fixed.contains_key(*key))).collect())
 }

@@ -41,10 +41,9 @@ fn data(node: &Node, numbers_as_text: bool) -> Data {
 
 fn number(text: &str) -> Option<Data> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let is_in_base = |prefix, radix| {
-        unsigned.strip_prefix(prefix).is_some_and(|digits: &str| {
-            !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix))
-        })
+    let is_in_base = |prefix: &str, radix| {
+        let digits = unsigned.strip_prefix(prefix).unwrap_or_default();
+        !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix))
     };
     if is_in_base("0x", 16) || is_in_base("0o", 8) {
         return Some(Data::Integer(text.to_owned()));

@@ -33,7 +33,7 @@ impl Submitter {
         for group in group(runs, &self.options, store.layout()) {
             let mut rest = &group.runs[..];
             while !rest.is_empty() {
-                if self.is_resting() || began.elapsed() > TURN && submitted.has_more {
+                if self.is_backing_off() || began.elapsed() > TURN && submitted.has_more {
                     return Ok(());
                 }
                 let array = &rest[..rest.len().min(self.size).min(site.largest_array)];
@@ -58,14 +58,16 @@ impl Submitter {
                     }
                     Some(Answer::Full(words) | Answer::InDoubt { words, is_full: true }) => {
                         self.size = array.len().div_ceil(2);
-                        self.rest(Wait::SlurmFull(words));
+                        self.back_off(Wait::SlurmFull(words));
                     }
-                    Some(Answer::InDoubt { words, .. }) => self.rest(Wait::SlurmUnreached(words)),
+                    Some(Answer::InDoubt { words, .. }) => {
+                        self.back_off(Wait::SlurmUnreached(words))
+                    }
                     // The parent has ended meanwhile, as its folder will tell.
                     Some(Answer::Refused(words))
                         if group.after.is_some() && words.contains("dependency") =>
                     {
-                        self.rest(Wait::SlurmDependency(words));
+                        self.back_off(Wait::SlurmDependency(words));
                     }
                     Some(Answer::Refused(words)) => {
                         let keys = rest.iter().map(|&(position, _)| ready[position].0.key);
@@ -120,7 +122,7 @@ impl Submitter {
                 // Whoever took a run back while sbatch was busy had no number to cancel its task by.
                 let revoked = (0..runs.len() as u32).filter(|&index| !folder.spec(index).exists());
                 let tasks = Vec::from_iter(revoked.filter_map(|index| submission.task_id(index)));
-                commands::scancel(&["--state=PENDING"], &tasks, commands::SCANCEL_PATIENCE);
+                commands::scancel(&["--state=PENDING"], &tasks, commands::SCANCEL_TIMEOUT);
             }
             Answer::InDoubt { .. } => {}
             Answer::Full(_) | Answer::Refused(_) => {

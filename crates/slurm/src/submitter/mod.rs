@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::time::{Duration, Instant};
 
+use smart_default::SmartDefault;
 use stoker_backend::Result;
 use stoker_host::Context;
 use stoker_model::{LaunchKey, Options, Problem, Run, RunKey, Status, StoredRun, Wait, count};
@@ -19,17 +20,20 @@ use super::task::TaskSpec;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+#[derive(SmartDefault)]
 pub struct Submitter {
     options: Options,
     site: Option<Site>,
     /// The size of the next array. A submit limit can be set in many places, and users may not read
     /// them all, so it is found by halving.
+    #[default(usize::MAX)]
     size: usize,
+    #[default(FIRST_PAUSE)]
     pause: Duration,
     /// When to try again, and why not before.
-    resting: Option<(Instant, Wait)>,
+    back_off: Option<(Instant, Wait)>,
     /// For each pool, when it last got all the workers that it lacked, and how far its runs were.
-    staffed: HashMap<String, (Instant, usize)>,
+    last_filled: HashMap<String, (Instant, usize)>,
 }
 
 /// What one turn did.
@@ -57,19 +61,12 @@ impl Submitted {
 
 impl Submitter {
     pub fn new(options: Options) -> Self {
-        Self {
-            options,
-            site: None,
-            size: usize::MAX,
-            pause: FIRST_PAUSE,
-            resting: None,
-            staffed: HashMap::new(),
-        }
+        Self { options, ..Self::default() }
     }
 
     /// Until when it submits nothing, and why.
     pub fn pause(&self) -> Option<&(Instant, Wait)> {
-        self.resting.as_ref()
+        self.back_off.as_ref()
     }
 
     /// Hands over those of the runs that Slurm can take now, and sees that pools have their workers.
@@ -79,7 +76,7 @@ impl Submitter {
         launch: LaunchKey,
         keys: &[RunKey],
     ) -> Result<Submitted> {
-        self.resting.take_if(|(until, _)| Instant::now() >= *until);
+        self.back_off.take_if(|(until, _)| Instant::now() >= *until);
         let free = store.runs_with_keys(keys)?.into_iter().filter(|own| own.status.is_free());
         let (pooled, single) = free.partition(|own| own.run.recipe.slurm.workers.is_some());
         let mut submitted = Submitted::default();
@@ -88,20 +85,21 @@ impl Submitter {
         Ok(submitted)
     }
 
-    fn is_resting(&self) -> bool {
-        self.resting.is_some()
+    fn is_backing_off(&self) -> bool {
+        self.back_off.is_some()
     }
 
     /// `None` while it rests.
     fn site(&mut self) -> Option<Site> {
-        if self.site.is_none() && !self.is_resting() {
-            self.site = Site::read().map_err(|words| self.rest(Wait::SlurmUnreached(words))).ok();
+        if self.site.is_none() && !self.is_backing_off() {
+            self.site =
+                Site::read().map_err(|words| self.back_off(Wait::SlurmUnreached(words))).ok();
         }
-        self.site.clone().filter(|_| !self.is_resting())
+        self.site.clone().filter(|_| !self.is_backing_off())
     }
 
-    fn rest(&mut self, reason: Wait) {
-        self.resting = Some((Instant::now() + self.pause, reason));
+    fn back_off(&mut self, reason: Wait) {
+        self.back_off = Some((Instant::now() + self.pause, reason));
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
     }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 use stoker_backend::Result;
 use stoker_host::Context;
 use stoker_local::RECALLED;
-use stoker_model::{Cause, LaunchKey, RunEvent, State, StoredRun, Task, Verdict, Wait};
+use stoker_model::{Cause, LaunchKey, RunEvent, State, Status, StoredRun, Task, Verdict, Wait};
 use stoker_store::{Pool, Store, Submission};
 
 use super::{
@@ -53,14 +53,17 @@ impl Submitter {
         for (submission, pool) in pools(store, launch)? {
             if !free.is_empty() {
                 let mark = store.layout().submission(&submission.token).open_mark();
-                _ = if expects_runs(store, launch)? {
-                    fs::write(mark, "")
-                } else {
-                    fs::remove_file(mark)
-                };
+                let is_open = expects_runs(store, launch)?;
+                _ = if is_open { fs::write(mark, "") } else { fs::remove_file(mark) };
             }
             let locked = opened.extract_if(.., |(token, _)| *token == submission.token).next();
-            self.staff(store, &submission, &pool, locked.map(|(_, script)| script), submitted)?;
+            self.submit_workers(
+                store,
+                &submission,
+                &pool,
+                locked.map(|(_, script)| script),
+                submitted,
+            )?;
         }
         Ok(())
     }
@@ -120,7 +123,7 @@ impl Submitter {
     }
 
     /// Submits the workers that a pool lacks. A new one comes with its locked script.
-    fn staff(
+    fn submit_workers(
         &mut self,
         store: &Store,
         submission: &Submission,
@@ -130,7 +133,7 @@ impl Submitter {
     ) -> Result<()> {
         let is_new = locked.is_some();
         let is_full = pool.jobs.len() >= pool.most as usize;
-        if !is_new && (is_full || pool.is_in_doubt || self.is_resting()) {
+        if !is_new && (is_full || pool.is_in_doubt || self.is_backing_off()) {
             return Ok(());
         }
         let token = &submission.token;
@@ -141,15 +144,13 @@ impl Submitter {
             return Ok(store.write(|store| store.close_submission(submission))?);
         };
         // Workers that leave without having begun anything are replaced only slowly.
-        let progress = runs
-            .iter()
-            .map(|own| {
-                1 + own.status.latest() as usize + usize::from(own.status.state().has_ended())
-            })
-            .sum();
+        let steps = |status: &Status| {
+            1 + status.latest() as usize + usize::from(status.state().has_ended())
+        };
+        let progress = runs.iter().map(|stored| steps(&stored.status)).sum();
         let is_fruitless =
             |&(when, then): &(Instant, _)| then == progress && when.elapsed() < LONGEST_PAUSE;
-        if wanted <= pool.jobs.len() || self.staffed.get(token).is_some_and(is_fruitless) {
+        if wanted <= pool.jobs.len() || self.last_filled.get(token).is_some_and(is_fruitless) {
             return Ok(());
         }
         let open = || File::options().read(true).write(true).open(folder.script());
@@ -176,14 +177,14 @@ impl Submitter {
                     submitted.workers.push(job);
                     self.pause = FIRST_PAUSE;
                     if count + 1 == wanted {
-                        self.staffed.insert(token.clone(), (Instant::now(), progress));
+                        self.last_filled.insert(token.clone(), (Instant::now(), progress));
                     }
                     continue;
                 }
                 Answer::Full(words) | Answer::InDoubt { words, is_full: true } => {
-                    self.rest(Wait::SlurmFull(words))
+                    self.back_off(Wait::SlurmFull(words))
                 }
-                Answer::InDoubt { words, .. } => self.rest(Wait::SlurmUnreached(words)),
+                Answer::InDoubt { words, .. } => self.back_off(Wait::SlurmUnreached(words)),
                 Answer::Refused(words) if count == 0 => {
                     submitted.refusals.push((refusal(run, &words), submission.runs.clone()))
                 }

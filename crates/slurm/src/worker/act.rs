@@ -15,10 +15,10 @@ use crate::task::TaskSpec;
 use crate::{account, output};
 
 /// A file server that is away comes back, so an error in starting a run counts only after this long.
-const LASTING: Duration = Duration::from_secs(60);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 
 impl Worker {
-    /// Until no event is left. Tells whether they led to any action.
+    /// Handles events until none is left. Tells whether they led to any action.
     pub(super) fn handle_events(&mut self) -> Result<bool> {
         let mut has_acted = false;
         while let Some(event) = self.events.pop_front() {
@@ -81,7 +81,7 @@ impl Worker {
 
     fn fail_to_start(&mut self, index: u32, error: &str) {
         let since = *self.failing.entry(index).or_insert_with(Instant::now);
-        if let Some(spec) = self.board.get(index).filter(|_| since.elapsed() > LASTING) {
+        if let Some(spec) = self.board.get(index).filter(|_| since.elapsed() > LONGEST_OUTAGE) {
             self.refuse(index, spec.status.next(), error);
             self.tell_status(index);
         }
@@ -107,11 +107,8 @@ impl Worker {
             return Ok(None);
         }
         let job = Some(SlurmJob { index, ..self.job.clone() }.into());
-        status.update(RunEvent::Began(StartedAttempt::new(
-            Placement { job, ..placement },
-            &code,
-            now_ms(),
-        )));
+        let attempt = StartedAttempt::new(Placement { job, ..placement }, &code, now_ms());
+        status.update(RunEvent::Began(attempt));
         self.write_heading();
         let (key, number) = (RunKey::from(index), status.latest());
         let stored = StoredRun { key, run: run.clone(), status };
@@ -181,11 +178,8 @@ impl Worker {
             self.events.push_back(Event::Recorded(index.into()));
         }
         if is_given_up {
-            self.notice = Some(Notice {
-                cause: Cause::NodeFailure,
-                stop_at: Some(Instant::now()),
-                is_final: true,
-            });
+            let stop_at = Some(Instant::now());
+            self.notice = Some(Notice { cause: Cause::NodeFailure, stop_at, is_final: true });
         }
     }
 }

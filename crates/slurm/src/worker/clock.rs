@@ -7,7 +7,7 @@ use stoker_plan::parse_slurm_time;
 
 use crate::commands;
 
-/// For recording the stopped runs, and for asking to be requeued.
+/// The time that it takes to record the stopped runs, and to ask to be requeued.
 const WIND_UP: Duration = Duration::from_secs(5);
 /// A run that starts within this part of the worker's time has had as much as any worker gives.
 const FRESH_PARTS: u32 = 10;
@@ -44,7 +44,7 @@ impl Clock {
         self.stop.is_some_and(|(stop, _)| self.began.elapsed() < (stop - self.began) / FRESH_PARTS)
     }
 
-    /// For a worker that is no longer fresh. `duration` is what runs like this one have taken.
+    /// Whether a worker that is no longer fresh has time for a run. `duration` is what like runs took.
     pub fn is_enough_for(
         &self,
         run: &Run,

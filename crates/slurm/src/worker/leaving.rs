@@ -53,7 +53,7 @@ impl Worker {
         if self.notice.as_ref().is_some_and(|notice| notice.is_final) {
             return Ok(true);
         }
-        if self.is_shut_out() {
+        if self.has_given_up_on_room() {
             // Without a heading before it, this is the line with which the last worker's runs fail.
             let obstacle = self.obstacle.as_deref().unwrap_or("cannot start");
             say(format_args!("it fits no worker: in an empty one it {obstacle}"));
@@ -79,13 +79,13 @@ impl Worker {
             let workers = listing.iter().flat_map(|listing| listing.workers(&self.job.token));
             let spare = workers.filter(|(_, row)| row.is_waiting()).map(|(job, _)| job);
             let is_marked = |&job: &u64| fs::write(self.folder.spare_mark(job), "").is_ok();
-            cancel_pending(&Vec::from_iter(spare.filter(is_marked)), commands::SCANCEL_PATIENCE);
+            cancel_pending(&Vec::from_iter(spare.filter(is_marked)), commands::SCANCEL_TIMEOUT);
         }
         Ok(true)
     }
 
     /// Whether it has given up on finding room, as where others use its GPUs.
-    fn is_shut_out(&self) -> bool {
+    fn has_given_up_on_room(&self) -> bool {
         let has_had_its_time = !self.has_started_one
             && self.notice.as_ref().is_some_and(|notice| notice.cause == Cause::TimeLimit);
         self.has_waiting_runs() && (has_had_its_time || self.busy_at.elapsed() > PATIENCE)

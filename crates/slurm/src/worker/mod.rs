@@ -83,7 +83,7 @@ struct OwnAttempt {
     unwritten: Option<Account>,
 }
 
-/// That the job is about to end.
+/// A warning that the job is about to end.
 struct Notice {
     cause: Cause,
     /// When to stop the attempts, until that is done.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use stoker_model::{Mib, Params, StoredRun, count};
+use stoker_model::{Mib, Params, PlacedGpu, StoredRun, count};
 use stoker_store::Layout;
 
-use super::record::{Full, GpuRecord, PythonRecord, SnapshotRecord};
+use super::record::{Full, PythonRecord, SnapshotRecord};
 use crate::ui;
 
 #[derive(Default)]
@@ -46,38 +46,22 @@ pub fn page(
     page.lines("parameters", assignments(&run.params));
     page.lines("seed", run.seed);
     page.lines("ranks", run.recipe.ranks);
-    page.lines(
-        "env",
-        full.env
-            .iter()
-            .map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())),
-    );
+    let env = full.env.iter().map(|(name, value)| (name, value.as_str().unwrap_or_default()));
+    page.lines("env", env.map(|(name, value)| format!("{name}={value}")));
     for parent in run.ancestors() {
         page.lines("after", [parent.id.to_string()].into_iter().chain(assignments(&parent.params)));
     }
     if let Some(summary) = status.metrics() {
-        page.lines(
-            "metrics",
-            summary
-                .values
-                .iter()
-                .map(|(name, value)| format!("{name} = {:?}", value.0))
-                .chain(summary.notes.clone()),
-        );
+        let values = summary.values.iter().map(|(name, value)| format!("{name} = {:?}", value.0));
+        page.lines("metrics", values.chain(summary.notes.clone()));
     }
     page.lines("folder", [layout.run_dir(run.id).display()]);
     for attempt in &full.history {
         let replaced = if attempt.replaced { " (before a rerun)" } else { "" };
         page.heading(&format!("attempt {}{replaced}", attempt.number));
         page.lines("outcome", [attempt.outcome.as_deref().unwrap_or("running")]);
-        page.lines(
-            "began",
-            attempt
-                .began
-                .iter()
-                .zip(&attempt.host)
-                .map(|(began, host)| format!("{began} on {host}")),
-        );
+        let start = attempt.began.iter().zip(&attempt.host);
+        page.lines("began", start.map(|(began, host)| format!("{began} on {host}")));
         page.lines(
             "took",
             attempt.seconds.map(|seconds| ui::duration(Duration::from_secs_f64(seconds))),
@@ -90,13 +74,9 @@ pub fn page(
             "job",
             attempt.job.iter().zip(&attempt.nodes).map(|(job, nodes)| format!("{job} on {nodes}")),
         );
-        let gpu = |gpu: &GpuRecord| {
+        let gpu = |gpu: &PlacedGpu| {
             if attempt.job.is_some() && gpu.booked_mib == 0 {
-                return [&gpu.label, &gpu.name]
-                    .map(String::as_str)
-                    .join(": ")
-                    .trim_end_matches(": ")
-                    .to_owned();
+                return format!("{}: {}", gpu.label, gpu.name).trim_end_matches(": ").to_owned();
             }
             format!("{}: {}, {} booked ({})", gpu.label, gpu.name, Mib(gpu.booked_mib), gpu.uuid)
         };

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use stoker_metrics::Point;
-use stoker_model::{Attempt, Begun, Evidence, Outcome, StoredRun};
+use stoker_model::{Attempt, Begun, Evidence, Outcome, PlacedGpu, StoredRun};
 use stoker_snapshot::{Archive, Omission, Packages, Snapshot};
 use stoker_store::Layout;
 
@@ -39,7 +39,7 @@ pub struct AttemptRecord {
     pub host: Option<String>,
     pub argv: Option<Vec<String>>,
     #[serde(rename = "cards")]
-    pub gpus: Vec<GpuRecord>,
+    pub gpus: Vec<PlacedGpu>,
     pub booking: Option<Booking>,
     /// The labels of GPUs that it used without having booked them.
     pub unbooked_gpus: Vec<String>,
@@ -74,15 +74,6 @@ pub struct PythonRecord {
     pub packages: BTreeMap<String, String>,
 }
 
-#[derive(Serialize)]
-pub struct GpuRecord {
-    pub index: u32,
-    pub label: String,
-    pub uuid: String,
-    pub name: String,
-    pub booked_mib: u64,
-}
-
 pub fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<AttemptRecord> {
     let folder = layout.attempt(attempt.id, attempt.number);
     let outcome = attempt.outcome.as_ref();
@@ -99,25 +90,15 @@ pub fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Att
     let archive = Archive::at(layout.code_dir());
     let snapshot = attempt.code.snapshot.and_then(|name| {
         let Snapshot { files, left_out } = archive.read(&name).ok()?;
-        Some(SnapshotRecord {
-            id: format!("{name:.12}"),
-            files: files.len(),
-            frozen: attempt.code.is_frozen,
-            left_out,
-        })
+        let (id, frozen) = (format!("{name:.12}"), attempt.code.is_frozen);
+        Some(SnapshotRecord { id, files: files.len(), frozen, left_out })
     });
     let python = attempt.code.packages.and_then(|name| {
         let Packages { python, version, is_guess, versions, .. } = archive.read(&name).ok()?;
         Some(PythonRecord { path: python, version, guessed: is_guess, packages: versions })
     });
     let job = attempt.placement.job;
-    let gpus = attempt.placement.gpus.into_iter().map(|gpu| GpuRecord {
-        index: gpu.index,
-        label: gpu.label,
-        uuid: gpu.uuid,
-        name: gpu.name,
-        booked_mib: gpu.booked_mib,
-    });
+    let gpus = attempt.placement.gpus;
     Ok(AttemptRecord {
         number: attempt.number,
         replaced: attempt.number <= stored.status.replaced(),
@@ -127,7 +108,7 @@ pub fn tell(attempt: Attempt, stored: &StoredRun, layout: &Layout) -> Result<Att
         seconds: outcome.and_then(Outcome::took).map(|took| took.as_secs_f64()),
         host: started.as_ref().map(|started| started.supervisor.host.clone()),
         argv: started.map(|started| started.argv),
-        gpus: gpus.collect(),
+        gpus,
         booking,
         unbooked_gpus: usage.unbooked_gpus,
         peak_memory_mib: usage.peak_mib,

@@ -32,12 +32,8 @@ pub fn draw(frame: &mut Frame, area: Rect, board: &Board) {
     let inner = block.inner(area);
     let names: Vec<_> =
         gpus.iter().map(|gpu| format!("{} {}", gpu.label, short(&gpu.name))).collect();
-    let name_width = names
-        .iter()
-        .map(|name| name.chars().count())
-        .max()
-        .unwrap_or(0)
-        .min(usize::from(inner.width) / 5);
+    let longest = names.iter().map(|name| name.chars().count()).max();
+    let name_width = longest.unwrap_or(0).min(usize::from(inner.width) / 5);
 
     let mut lines: Vec<Line> =
         board.gpu_trouble.iter().map(|trouble| Span::from(clean(trouble)).red().into()).collect();
@@ -81,7 +77,7 @@ fn line(gpu: &Gpu, name: &str, name_width: usize, width: usize) -> Line<'static>
     spans.into()
 }
 
-/// By their running sum, so that roundings do not add up. Bookings can exceed the GPU.
+/// The parts end at their running sum, so that roundings do not add up. Bookings can exceed the GPU.
 fn bar(split: Split, width: usize) -> Vec<Span<'static>> {
     let taken = split.mine + split.others + split.other_processes;
     let total = split.total.max(taken).max(1);
@@ -92,9 +88,6 @@ fn bar(split: Split, width: usize) -> Vec<Span<'static>> {
         let end = (sum * width as u64).div_ceil(total) as usize;
         mark.repeat(end - std::mem::replace(&mut drawn, end)).fg(colour)
     };
-    [split.mine, split.others, split.other_processes, total - taken]
-        .into_iter()
-        .zip(PARTS)
-        .map(part)
-        .collect()
+    let sizes = [split.mine, split.others, split.other_processes, total - taken];
+    sizes.into_iter().zip(PARTS).map(part).collect()
 }

@@ -34,15 +34,9 @@ fn areas(screen: Rect, board: &Board, controls: &Controls) -> Areas {
     let runs = (2 + controls.listed().clamp(1, 1000) as u16).min(rest - rest / 3);
     let [gpus, studies, runs] = if controls.is_log_wide { [0; 3] } else { [gpus, studies, runs] };
     let fixed = Constraint::Length;
-    let [heading, gpus, studies, runs, log, footer] = Layout::vertical([
-        fixed(1),
-        fixed(gpus),
-        fixed(studies),
-        fixed(runs),
-        Constraint::Fill(1),
-        fixed(1),
-    ])
-    .areas(screen);
+    let heights =
+        [fixed(1), fixed(gpus), fixed(studies), fixed(runs), Constraint::Fill(1), fixed(1)];
+    let [heading, gpus, studies, runs, log, footer] = Layout::vertical(heights).areas(screen);
     Areas { heading, gpus, studies, runs, log, footer }
 }
 
@@ -69,7 +63,7 @@ pub fn draw(frame: &mut Frame, board: &Board, controls: &Controls) {
 
 fn heading(board: &Board) -> Line<'_> {
     let mut spans = vec!["stoker".bold()];
-    for state in State::ALL {
+    for &state in State::ALL {
         let count = board.runs.iter().filter(|entry| entry.stored.status.state() == state).count();
         spans.extend((count > 0).then(|| format!("  {count} {state}").fg(colour(state))));
     }
@@ -92,12 +86,8 @@ fn log(frame: &mut Frame, area: Rect, board: &Board, controls: &Controls) {
         .map(|part| part.fg(colour(entry.stored.status.state())).italic().into())
         .collect();
     let room = usize::from(inner.height).saturating_sub(lines.len());
-    let last = board
-        .log
-        .iter()
-        .rev()
-        .flat_map(|line| wrap(line, inner.width).into_iter().rev())
-        .take(room);
+    let wrapped = board.log.iter().rev().map(|line| wrap(line, inner.width));
+    let last = wrapped.flat_map(|parts| parts.into_iter().rev()).take(room);
     let from = lines.len();
     lines.extend(last.map(Line::from));
     lines[from..].reverse();

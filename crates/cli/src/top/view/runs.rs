@@ -74,11 +74,8 @@ pub fn draw(frame: &mut Frame, area: Rect, board: &Board, controls: &Controls) {
         if Some(at) == controls.chosen() { chosen(line, area.width.into()) } else { line }
     }));
     if lines.len() == 1 {
-        let empty = if board.runs.is_empty() {
-            "none yet; they appear here as they are queued"
-        } else {
-            "none matches"
-        };
+        let none_yet = "none yet; they appear here as they are queued";
+        let empty = if board.runs.is_empty() { none_yet } else { "none matches" };
         lines.push(empty.dim().into());
     }
     frame.render_widget(Paragraph::new(lines).block(section(title)), area);

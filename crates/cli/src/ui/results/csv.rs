@@ -1,21 +1,19 @@
 //! All experiments in one table, unrounded.
 
+use itertools::Itertools;
 use stoker_model::{Number, Value};
 use stoker_results::Results;
 
 use crate::ui::text::clean;
 
 pub fn render(all: &[Results]) -> String {
-    let keys = distinct(all.iter().flat_map(|results| &results.keys));
-    let metrics = distinct(all.iter().flat_map(|results| &results.metrics));
+    let keys = all.iter().flat_map(|results| &results.keys).unique().collect_vec();
+    let metrics = all.iter().flat_map(|results| &results.metrics).unique().collect_vec();
     let is_compared = all.iter().flat_map(|results| &results.rows).any(|row| row.is_baseline);
     let parts = ["mean", "std", "n", "diff", "diff_low", "diff_high"];
     let parts = &parts[..if is_compared { 6 } else { 3 }];
-    let mut later = Vec::from_iter(
-        metrics
-            .iter()
-            .flat_map(|name| parts.iter().map(move |part| inert(&format!("{name}_{part}")))),
-    );
+    let titles = metrics.iter().cartesian_product(parts);
+    let mut later = Vec::from_iter(titles.map(|(name, part)| inert(&format!("{name}_{part}"))));
     later.extend(["runs", "failed", "mixed_code"].map(String::from));
     let has_versions =
         all.iter().any(|results| results.rows.iter().any(|row| !row.code.is_empty()));
@@ -63,11 +61,8 @@ pub fn render(all: &[Results]) -> String {
                 record.extend([difference.map(|own| own.mean), ends[0], ends[1]].map(spell));
             }
         }
-        record.extend([
-            row.members.len().to_string(),
-            row.failed.to_string(),
-            row.mixes_versions.to_string(),
-        ]);
+        record.extend([row.members.len(), row.failed].map(|count| count.to_string()));
+        record.push(row.mixes_versions.to_string());
         record.extend(has_versions.then(|| row.code.join(" + ")));
         record.extend(has_stopped.then(|| (row.stopped + row.diverged).to_string()));
         record.extend(
@@ -80,11 +75,6 @@ pub fn render(all: &[Results]) -> String {
         writer.write_record(record).expect("records of one length go into memory")
     });
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
-}
-
-fn distinct<T: Eq + std::hash::Hash + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = std::collections::HashSet::new();
-    items.filter(|item| seen.insert(*item)).collect()
 }
 
 /// A spreadsheet runs text that starts like a formula, unless an apostrophe stands before it.

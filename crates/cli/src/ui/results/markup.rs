@@ -54,11 +54,8 @@ pub fn latex(sheet: &Sheet) -> String {
     let title = clean(&sheet.title);
     let notes: String = sheet.notes.iter().map(|note| format!("% {}\n", clean(note))).collect();
     let columns = "l".repeat(sheet.header.len());
-    format!(
-        "% {title}\n\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}\n{notes}",
-        lines[0],
-        lines[1..].concat()
-    )
+    let body = format!("\\hline\n{}\\hline\n{}\\hline\n", lines[0], lines[1..].concat());
+    format!("% {title}\n\\begin{{tabular}}{{{columns}}}\n{body}\\end{{tabular}}\n{notes}")
 }
 
 fn escape_latex(text: &str) -> String {
@@ -86,9 +83,6 @@ fn latex_figure(Figure { mean, deviation, interval, n, is_best }: &Figure) -> St
     let interval =
         interval.as_ref().map(|[low, high]| format!(r"\ [{}, {}]", number(low), number(high)));
     let mean = if *is_best { format!(r"\mathbf{{{}}}", number(mean)) } else { number(mean) };
-    format!(
-        "${mean}{}${}",
-        deviation.or(interval).unwrap_or_default(),
-        n.map(|n| format!(" ($n={n}$)")).unwrap_or_default()
-    )
+    let n = n.map(|n| format!(" ($n={n}$)")).unwrap_or_default();
+    format!("${mean}{}${n}", deviation.or(interval).unwrap_or_default())
 }

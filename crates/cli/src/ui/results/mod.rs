@@ -13,7 +13,6 @@ use stoker_results::{Results, Row};
 use stoker_store::Layout;
 
 pub use self::sheet::{Look, sheet};
-use super::text::{note, tell, warning};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -62,7 +61,7 @@ pub fn warn<'a>(all: impl IntoIterator<Item = &'a Results>) {
         let problems = caveats
             .iter()
             .filter_map(|own| Some(Problem::new(own.message(experiment), own.hint()?)));
-        problems.for_each(|problem| tell(&warning(&problem)));
+        problems.for_each(|problem| crate::ui::warn(&problem));
     }
 }
 
@@ -72,7 +71,7 @@ pub fn explain(all: &[Results]) {
         caveats
             .iter()
             .filter(|own| own.hint().is_none())
-            .for_each(|own| tell(&note(&own.message(experiment))));
+            .for_each(|own| note!("{}", own.message(experiment)));
     }
 }
 
@@ -85,12 +84,10 @@ pub fn offer_names(layout: &Layout, all: &[Results], runs: &[StoredRun]) {
         let names = offered_names(&output::tail(&layout.main_log(stored)));
         let Some(first) = names.first() else { continue };
         let offered = listed(names.iter().map(|name| format!("`{name}`")));
-        tell(&note(&format!(
+        note!(
             "`{}` has no metrics, but its output has numbers after {offered}",
             results.experiment
-        )));
-        tell(&note(&format!(
-            "run it again with `--metric '{first}'`: finished runs are read, not repeated"
-        )));
+        );
+        note!("run it again with `--metric '{first}'`: finished runs are read, not repeated");
     }
 }

@@ -1,7 +1,6 @@
 //! One experiment's results as cells.
 
-use std::fmt;
-
+use derive_more::Display;
 use stoker_results::{Figure, NoRank, Results, Row, Scale};
 
 /// One experiment's table, before it is escaped for its medium.
@@ -9,22 +8,14 @@ pub struct Sheet {
     pub title: String,
     pub header: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
-    /// For under the table.
+    /// The lines under the table.
     pub notes: Vec<String>,
 }
 
+#[derive(Display)]
 pub enum Cell {
     Text(String),
     Figure(Figure),
-}
-
-impl fmt::Display for Cell {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => text.fmt(f),
-            Self::Figure(figure) => figure.fmt(f),
-        }
-    }
 }
 
 /// What the user has asked of a table's figures.
@@ -139,11 +130,8 @@ fn comparison_note(results: &Results) -> String {
         (false, false) => "with no interval, which takes two seeds that give different differences",
     };
     let is_alone = |row: &Row| !row.is_baseline && row.differences.is_empty() && row.finished > 0;
-    let alone = if results.rows.iter().any(is_alone) {
-        "; `-` has no single baseline with its other parameters"
-    } else {
-        ""
-    };
+    let alone = "; `-` has no single baseline with its other parameters";
+    let alone = if results.rows.iter().any(is_alone) { alone } else { "" };
     format!("diff is the row less its baseline, {method}{alone}")
 }
 

@@ -29,22 +29,17 @@ pub fn render(results: &Results, look: Look) -> String {
     }
     let mut sheet = Sheet::of(results, columns.into_iter().chain(counts), look);
     if let hidden @ [_, ..] = &results.metrics[shown..] {
-        sheet.notes.push(format!(
-            "{} not shown: {}",
-            count(hidden.len(), "metric"),
-            listed(hidden)
-        ));
+        let metrics = count(hidden.len(), "metric");
+        sheet.notes.push(format!("{metrics} not shown: {}", listed(hidden)));
         sheet
             .notes
             .push("`stoker results --only A,B` picks some, and `--format csv` has all".to_owned());
     }
 
-    sheet.notes.extend((results.stopped_rows > 0).then(|| {
-        format!(
-            "not shown: {} stopped early, which `stoker ls --state stopped` lists",
-            count(results.stopped_rows, "point")
-        )
-    }));
+    let points = count(results.stopped_rows, "point");
+    let note =
+        format!("not shown: {points} stopped early, which `stoker ls --state stopped` lists");
+    sheet.notes.extend((results.stopped_rows > 0).then_some(note));
 
     let mut table = Table::new(&sheet.header);
     let look = |cell: &Cell| match cell {
@@ -59,7 +54,7 @@ pub fn render(results: &Results, look: Look) -> String {
     format!("{}\n{}{notes}", style(clean(&sheet.title)).bold(), table.render_within(None))
 }
 
-/// With the gap after each.
+/// The width includes the gap after each column.
 fn width(columns: &[Column]) -> usize {
     let of_column = |Column { title, cells }: &Column| {
         let cells = cells.iter().map(|cell| measure_text_width(&cell.to_string()));

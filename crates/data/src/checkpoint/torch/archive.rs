@@ -48,12 +48,8 @@ impl Archive {
             }
             is_repacked |=
                 entry.compression() != CompressionMethod::Stored && holds_data(entry.name_raw());
-            records.push(Record {
-                name: entry.name_raw().into(),
-                start,
-                length,
-                crc: entry.crc32(),
-            });
+            let name = entry.name_raw().into();
+            records.push(Record { name, start, length, crc: entry.crc32() });
         }
         records.sort_by_key(|record| record.start);
         if records.windows(2).any(|pair| pair[0].start + pair[0].length > pair[1].start) {

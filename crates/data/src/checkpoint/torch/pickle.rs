@@ -191,12 +191,8 @@ impl<'a> Machine<'a> {
 
     fn create(&mut self, kind: Kind<'a>) {
         self.stack.push(Value::Object(self.pickle.objects.len()));
-        self.pickle.objects.push(Object {
-            kind,
-            items: vec![],
-            entries: vec![],
-            state: Value::Opaque,
-        });
+        let object = Object { kind, items: vec![], entries: vec![], state: Value::Opaque };
+        self.pickle.objects.push(object);
     }
 
     fn mention(&mut self, text: &'a [u8], span: Range<usize>, original: usize) {

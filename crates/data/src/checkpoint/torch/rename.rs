@@ -86,14 +86,11 @@ fn splice(pickle: &Pickle, renamed: &Renamed) -> Vec<u8> {
     let touched: HashSet<_> =
         renamed.keys().map(|&number| pickle.mentions[number].original).collect();
     let mentions = pickle.mentions.iter().enumerate();
-    let spelt = mentions.filter(|(_, mention)| touched.contains(&mention.original)).map(
-        |(number, mention)| {
-            (
-                &mention.span,
-                opcodes::text(renamed.get(&number).map_or(mention.text, String::as_bytes)),
-            )
-        },
-    );
+    let mentions = mentions.filter(|(_, mention)| touched.contains(&mention.original));
+    let spelt = mentions.map(|(number, mention)| {
+        let text = renamed.get(&number).map_or(mention.text, String::as_bytes);
+        (&mention.span, opcodes::text(text))
+    });
     // Frames are optional, and their lengths would be wrong.
     let mut edits: Vec<_> =
         pickle.frames.iter().map(|span| (span, Vec::new())).chain(spelt).collect();

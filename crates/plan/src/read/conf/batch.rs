@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use stoker_model::{Key, Params, Problem, Value};
 
 use crate::axis::Axis;
@@ -112,11 +113,8 @@ fn find(params: &Params, here: &Path) -> Result<Vec<Checkpoint>, Problem> {
         .iter_mut()
         .for_each(|checkpoint| checkpoint.path = checkpoint.path.components().collect());
     if found.is_empty() {
-        return Err(Problem::new(
-            format!("no folder named {FOLDER} is at or under `{root}`"),
-            hint,
-        )
-        .about(root.to_string()));
+        let message = format!("no folder named {FOLDER} is at or under `{root}`");
+        return Err(Problem::new(message, hint).about(root.to_string()));
     }
     Ok(found)
 }
@@ -147,18 +145,13 @@ fn derived(checkpoint: &Checkpoint, stated: &Params) -> Result<Params, Problem> 
         case.insert("log_path".into(), text(above.unwrap_or(&climbed)));
     }
     if is_open("dataset_path") {
-        let train = stated
-            .get("train_path")
-            .or(checkpoint.inherited.get("train_path"))
-            .map(Value::to_string)
-            .unwrap_or_default();
+        let train = stated.get("train_path").or(checkpoint.inherited.get("train_path"));
+        let train = train.map(Value::to_string).unwrap_or_default();
         let file = train.rsplit('/').next().unwrap_or_default();
         let Some(part) = ["train_dev", "train"].into_iter().find(|part| file.contains(part)) else {
+            let path = checkpoint.path.display();
             return Err(Problem::new(
-                format!(
-                    "no test file can be derived from the train_path \"{train}\" of {}",
-                    checkpoint.path.display()
-                ),
+                format!("no test file can be derived from the train_path \"{train}\" of {path}"),
                 "state `dataset_path` in the block; the training file is never evaluated on",
             ));
         };
@@ -186,12 +179,7 @@ fn points(params: &Params) -> Result<Vec<Params>, Problem> {
     }
     if held.contains_key("cls_threshold") && held.contains_key("boundary_threshold") {
         let pair = axes.split_off(axes.len() - 2);
-        axes.push(
-            pair[0]
-                .iter()
-                .flat_map(|one| pair[1].iter().map(|other| [one.clone(), other.clone()].concat()))
-                .collect(),
-        );
+        axes.push(pair.into_iter().multi_cartesian_product().map(|both| both.concat()).collect());
     }
     let mut points = Vec::new();
     for swept in axes.into_iter().flatten() {

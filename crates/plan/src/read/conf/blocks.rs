@@ -48,12 +48,8 @@ pub fn parse(source: &Source) -> Result<Vec<Block>, Problem> {
 
 fn repeat(text: &str) -> Result<usize, Problem> {
     let count = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.trim().parse().ok());
-    count.ok_or_else(|| {
-        Problem::new(
-            format!("`{text}` is not a repeat count"),
-            "`[3]` runs the next block three times; there are no named sections",
-        )
-    })
+    let hint = "`[3]` runs the next block three times; there are no named sections";
+    count.ok_or_else(|| Problem::new(format!("`{text}` is not a repeat count"), hint))
 }
 
 /// Reads `key = value`, or gives the offset of what is wrong.

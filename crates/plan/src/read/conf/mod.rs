@@ -51,15 +51,11 @@ pub fn read(
         let experiment = experiment(source, block, overrides, warnings)?;
         let is_quoted =
             |value: &&Value| matches!(value, Value::Text(text) if inside_quotes(text).is_some());
-        warnings.extend(experiment.params.values().find(is_quoted).map(|value| {
-            experiment.locate(
-                Problem::new(
-                    format!("the quotes of `{value}` reach the trainer"),
-                    "remove them: a value is one word anyway",
-                )
-                .about(value.to_string()),
-            )
-        }));
+        if let Some(value) = experiment.params.values().find(is_quoted) {
+            let message = format!("the quotes of `{value}` reach the trainer");
+            let problem = Problem::new(message, "remove them: a value is one word anyway");
+            warnings.push(experiment.locate(problem.about(value.to_string())));
+        }
         let translated = match batch::is_batch(&experiment) {
             true => batch::translate(experiment.clone(), here)
                 .map_err(|problem| experiment.locate(problem))?,

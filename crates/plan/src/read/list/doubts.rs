@@ -77,12 +77,9 @@ fn empty(line: &Line) -> Option<Problem> {
         let has_value = GIVEN.split_whitespace().any(|start| name.starts_with(start))
             || is_set_here(name)
             || std::env::var_os(name).is_some();
-        (!has_value).then(|| {
-            Problem::new(
-                format!("`${name}` is not set, so it is empty here"),
-                "export it before `stoker run`; what another line sets does not reach this one",
-            )
-        })
+        let hint = "export it before `stoker run`; what another line sets does not reach this one";
+        (!has_value)
+            .then(|| Problem::new(format!("`${name}` is not set, so it is empty here"), hint))
     })
 }
 

@@ -71,9 +71,6 @@ fn steps(command: &str) -> Vec<Vec<String>> {
         }
     }
     steps.push(step);
-    steps
-        .iter()
-        .map(|step| stoker_model::rough_words(step))
-        .filter(|words| !words.is_empty())
-        .collect()
+    let words = steps.iter().map(|step| stoker_model::rough_words(step));
+    words.filter(|words| !words.is_empty()).collect()
 }

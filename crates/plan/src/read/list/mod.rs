@@ -42,11 +42,8 @@ pub fn read(
     let names_shell = |name| first_line.starts_with("#!") && first_line.contains(name);
     script::refuse(&lines, source, if names_shell("zsh") { "zsh" } else { "bash" })?;
     remarks.warnings.extend(doubts::of(&lines, source));
-    remarks.notes.extend(as_grid::command(&lines).map(|command| {
-        format!(
-            "these lines are a grid. For a table by parameter, with means over seeds: {command}"
-        )
-    }));
+    const GRID: &str = "these lines are a grid. For a table by parameter, with means over seeds";
+    remarks.notes.extend(as_grid::command(&lines).map(|command| format!("{GRID}: {command}")));
 
     let mut experiment = Experiment::new(source.stem());
     let case = |line: lines::Line| Params::from([(LINE.into(), Value::Text(line.command.into()))]);

@@ -6,7 +6,7 @@ mod scalars;
 use std::sync::Arc;
 
 use stoker_command::wandb::{ARGS, is_args_macro};
-use stoker_model::{Command, Goal, Metric, Problem, Reduce, Style, Value, Wandb};
+use stoker_model::{Command, Goal, Metric, Problem, Style, Value, Wandb};
 use stoker_search::{Parameter, StopRule};
 
 use super::keys::Keys;
@@ -48,12 +48,9 @@ pub fn read(
     overrides: &Overrides,
     warnings: &mut Vec<Problem>,
 ) -> Result<Experiment, Problem> {
-    let keys = Keys::of(root, &KEYS).map_err(|problem| Problem {
-        hint: format!(
-            "{}; `parameters` makes this a W&B file, and stoker's own key is `params`",
-            problem.hint
-        ),
-        ..problem
+    let keys = Keys::of(root, &KEYS).map_err(|mut problem| {
+        problem.hint += "; `parameters` makes this a W&B file, and stoker's own key is `params`";
+        problem
     })?;
     let mut experiment = Experiment::new(keys.get("name").map_or(Ok(source.stem()), Node::text)?);
     experiment.origin = Some((source.clone(), root.position));
@@ -82,11 +79,7 @@ pub fn read(
     }
     for node in keys.get("metrics").map(Node::items).unwrap_or_default() {
         let name = goal(node)?.metric.to_string();
-        experiment.recipe.metrics.metrics.push(Metric {
-            name,
-            pattern: None,
-            reduce: Reduce::Last,
-        });
+        experiment.recipe.metrics.metrics.push(Metric::named(&name));
     }
     warnings.extend(unused_by_launch(&keys));
     let has_goal = keys.has("metric") || overrides.goal.is_some() || overrides.select.is_some();
@@ -182,12 +175,8 @@ fn command(keys: &Keys, root: &Node, overrides: &Overrides) -> Result<Command, P
             "${env}" => "/usr/bin/env",
             "${interpreter}" => "python",
             "${program}" => {
-                let missing = || {
-                    root.problem(
-                        "the sweep has no `program`",
-                        "add one, or give a command after `--`",
-                    )
-                };
+                let hint = "add one, or give a command after `--`";
+                let missing = || root.problem("the sweep has no `program`", hint);
                 keys.get("program").ok_or_else(missing)?.text()?
             }
             _ if word.starts_with("${")
@@ -195,11 +184,8 @@ fn command(keys: &Keys, root: &Node, overrides: &Overrides) -> Result<Command, P
                 && !word.starts_with("${envvar:")
                 && !is_args_macro(word) =>
             {
-                return Err(Problem::unknown(
-                    "macro",
-                    word,
-                    ["${env}", "${interpreter}", "${program}", ARGS, "${args_no_hyphens}"],
-                ));
+                let known = ["${env}", "${interpreter}", "${program}", ARGS, "${args_no_hyphens}"];
+                return Err(Problem::unknown("macro", word, known));
             }
             _ => word,
         };

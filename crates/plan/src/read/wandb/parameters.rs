@@ -113,12 +113,8 @@ fn distribution(key: &str, keys: &Keys, node: &Node) -> Result<Distribution, Pro
         return choice.checked(key).map_err(|problem| node.locate(problem));
     }
     let needed = |name: &str| {
-        keys.get(name).ok_or_else(|| {
-            node.problem(
-                format!("`{key}` has no `{name}`"),
-                "give `value`, `values`, or `min` and `max`",
-            )
-        })
+        let hint = "give `value`, `values`, or `min` and `max`";
+        keys.get(name).ok_or_else(|| node.problem(format!("`{key}` has no `{name}`"), hint))
     };
     let or = |name, default| keys.get(name).map_or(Ok(default), Node::real);
     let name = match named(keys) {

@@ -3,11 +3,15 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use stoker_metrics::{Attempt, RunMetrics, Sources, harvest};
+use stoker_metrics::{Attempt, RunMetrics, Sources, read_ended};
 use stoker_model::{Metric, MetricSpec, Reduce};
 
-/// Harvests attempts given as (log, `STOKER_METRICS`), with these files in the run's folder.
-fn reap(spec: MetricSpec, attempts: &[(&str, &str)], files: &[(&str, &[u8])]) -> RunMetrics {
+/// Reads attempts given as (log, `STOKER_METRICS`), with these files in the run's folder.
+fn read_attempts(
+    spec: MetricSpec,
+    attempts: &[(&str, &str)],
+    files: &[(&str, &[u8])],
+) -> RunMetrics {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, content: &[u8]| {
         let path = folder.path().join(name);
@@ -24,7 +28,7 @@ fn reap(spec: MetricSpec, attempts: &[(&str, &str)], files: &[(&str, &[u8])]) ->
         outcome: folder.path().join("outcome"),
     };
     let attempts = attempts.iter().enumerate().map(attempt).collect();
-    harvest(
+    read_ended(
         &Sources {
             spec,
             attempts,
@@ -36,13 +40,13 @@ fn reap(spec: MetricSpec, attempts: &[(&str, &str)], files: &[(&str, &[u8])]) ->
     )
 }
 
-fn told(harvest: &RunMetrics) -> (Value, String) {
-    (json!(harvest.summary.values), harvest.summary.notes.join("; "))
+fn told(read: &RunMetrics) -> (Value, String) {
+    (json!(read.summary.values), read.summary.notes.join("; "))
 }
 
 fn printed(pattern: &str, reduce: Reduce, log: &str) -> RunMetrics {
     let metrics = vec![Metric { name: "m".into(), pattern: Some(pattern.into()), reduce }];
-    reap(MetricSpec { metrics, ..MetricSpec::default() }, &[(log, "")], &[])
+    read_attempts(MetricSpec { metrics, ..MetricSpec::default() }, &[(log, "")], &[])
 }
 
 fn file(content: impl AsRef<[u8]>) -> RunMetrics {
@@ -51,7 +55,7 @@ fn file(content: impl AsRef<[u8]>) -> RunMetrics {
         goal: "max acc".parse().ok(),
         ..MetricSpec::default()
     };
-    reap(spec, &[], &[("f", content.as_ref())])
+    read_attempts(spec, &[], &[("f", content.as_ref())])
 }
 
 #[test]
@@ -87,15 +91,15 @@ fn a_pattern_that_finds_no_number_is_reported() {
 #[test]
 fn a_torn_last_line_is_skipped_and_a_later_attempt_takes_over_at_its_first_step() {
     let first = "{\"step\": 1, \"loss\": 3}\n{\"step\": 2, \"loss\": 2, \"val\": {\"acc\": NaN}}\n{\"step\": 3, \"loss\": 9}\n{\"step\": 4, \"lo";
-    let harvest = reap(
+    let read = read_attempts(
         MetricSpec::default(),
         &[("", first), ("", "{\"step\": 3, \"loss\": 1, \"note\": \"NaN x\"}\n{\"loss\": 0.")],
         &[],
     );
-    assert_eq!(json!(harvest.series["loss"].points), json!([[1.0, 3.0], [2.0, 2.0], [3.0, 1.0]]));
-    assert_eq!(told(&harvest), (json!({"loss": 1.0, "val.acc": "nan"}), String::new()));
+    assert_eq!(json!(read.series["loss"].points), json!([[1.0, 3.0], [2.0, 2.0], [3.0, 1.0]]));
+    assert_eq!(told(&read), (json!({"loss": 1.0, "val.acc": "nan"}), String::new()));
     assert_eq!(
-        told(&reap(MetricSpec::default(), &[("", "oops\n{\"a\": 1}")], &[])).1,
+        told(&read_attempts(MetricSpec::default(), &[("", "oops\n{\"a\": 1}")], &[])).1,
         "STOKER_METRICS: line 1 is not JSON, and was skipped"
     );
 }
@@ -156,7 +160,7 @@ fn files_are_found_where_the_output_says_and_keep_their_names_apart() {
         json!({"eval_dev/f1": 1.0, "eval_test/f1": 3.0, "p": 2.0}),
         "no metric file matches `none`".into(),
     );
-    assert_eq!(told(&reap(spec, &[("12:00 Logged in: log \n", "")], &files)), expected);
+    assert_eq!(told(&read_attempts(spec, &[("12:00 Logged in: log \n", "")], &files)), expected);
 }
 
 #[test]
@@ -182,18 +186,18 @@ fn a_restart_leaves_nothing_of_the_failed_attempt_and_nested_records_keep_their_
         ("", r#"{"step": 1, "f1": 0.6, "per_class": [{"f1": 0.2}]}"#),
     ];
     assert_eq!(
-        told(&reap(MetricSpec::default(), &attempts, &[])).0,
+        told(&read_attempts(MetricSpec::default(), &attempts, &[])).0,
         json!({"f1": 0.6, "per_class.f1": 0.2})
     );
 }
 
 fn named(name: &str, log: &str) -> RunMetrics {
     let metrics = vec![name.parse().unwrap()];
-    reap(MetricSpec { metrics, ..MetricSpec::default() }, &[(log, "")], &[])
+    read_attempts(MetricSpec { metrics, ..MetricSpec::default() }, &[(log, "")], &[])
 }
 
-fn points(harvest: &RunMetrics, name: &str) -> Value {
-    json!(harvest.series.get(name).map(|series| &series.points))
+fn points(read: &RunMetrics, name: &str) -> Value {
+    json!(read.series.get(name).map(|series| &series.points))
 }
 
 #[test]
@@ -259,9 +263,12 @@ fn a_plain_name_is_never_mixed_with_its_relatives_or_half_read() {
 #[test]
 fn a_goal_is_taken_from_a_file_in_any_spelling_before_the_output() {
     let spec = MetricSpec { goal: "min val loss".parse().ok(), ..MetricSpec::default() };
-    let both = reap(spec.clone(), &[("val loss 0.12", r#"{"Val/loss": 0.1234}"#)], &[]);
+    let both = read_attempts(spec.clone(), &[("val loss 0.12", r#"{"Val/loss": 0.1234}"#)], &[]);
     assert_eq!(told(&both).0, json!({"val loss": 0.1234}));
-    assert_eq!(told(&reap(spec, &[("val loss 0.12", "")], &[])).0, json!({"val loss": 0.12}));
+    assert_eq!(
+        told(&read_attempts(spec, &[("val loss 0.12", "")], &[])).0,
+        json!({"val loss": 0.12})
+    );
 }
 
 #[test]
@@ -271,12 +278,9 @@ fn steps_rise_although_the_counter_starts_again_and_values_written_together_shar
             |iter, name| format!("{{\"epoch\": {n}, \"iter\": {iter}, \"{name}\": {n}}}\n");
         record(10, "loss") + &record(20, "loss") + &record(5, "map")
     };
-    let harvest = file(epoch(1) + &epoch(2));
-    assert_eq!(
-        points(&harvest, "loss"),
-        json!([[10.0, 1.0], [20.0, 1.0], [30.0, 2.0], [40.0, 2.0]])
-    );
-    assert_eq!(points(&harvest, "map"), json!([[20.0, 1.0], [40.0, 2.0]]));
+    let read = file(epoch(1) + &epoch(2));
+    assert_eq!(points(&read, "loss"), json!([[10.0, 1.0], [20.0, 1.0], [30.0, 2.0], [40.0, 2.0]]));
+    assert_eq!(points(&read, "map"), json!([[20.0, 1.0], [40.0, 2.0]]));
     for content in
         ["loss,f1\n3,\n2,\n1,0.5\n", "{\"loss\": 3}\n{\"loss\": 2}\n{\"f1\": 0.5, \"loss\": 1}"]
     {
@@ -296,7 +300,7 @@ fn select_takes_every_metric_at_the_best_step_and_none_from_a_nearby_one() {
         {"final": 0.7}"#;
     let metrics = vec![Metric { name: "peak".into(), pattern: None, reduce: Reduce::Max }];
     let spec = MetricSpec { metrics, select: "max val".parse().ok(), ..MetricSpec::default() };
-    let summary = reap(spec, &[("", lines)], &[]).summary;
+    let summary = read_attempts(spec, &[("", lines)], &[]).summary;
     assert_eq!(
         json!(summary.values),
         json!({"val": 0.9, "test": 0.6, "peak": 9.0, "final (last)": 0.7})
@@ -310,7 +314,7 @@ fn select_takes_a_score_that_is_only_written_on_improving_and_never_one_that_is_
         let metrics = vec!["test acc".parse().unwrap()];
         let spec =
             MetricSpec { metrics, select: "max val acc".parse().ok(), ..MetricSpec::default() };
-        told(&reap(spec, &[(&log.replace(';', "\n"), "")], &[])).0
+        told(&read_attempts(spec, &[(&log.replace(';', "\n"), "")], &[])).0
     };
     for (log, name) in [
         ("step 1 val acc 9;step 1 test acc 5;step 50 val acc 2", Some("test acc")),
@@ -329,7 +333,7 @@ fn select_takes_a_score_that_is_only_written_on_improving_and_never_one_that_is_
 }
 
 fn logged(spec: MetricSpec, records: &str) -> (Value, String) {
-    told(&reap(spec, &[("", records)], &[]))
+    told(&read_attempts(spec, &[("", records)], &[]))
 }
 
 #[test]

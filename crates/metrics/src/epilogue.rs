@@ -16,7 +16,7 @@ fn pattern(alternatives: &[&str]) -> Regex {
 /// Python's, which the line of source follows.
 static WARNING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\S+:[0-9]+: [A-Za-z]*Warning: ").expect("a valid pattern"));
-static FAREWELL: LazyLock<Regex> = LazyLock::new(|| {
+static EXIT_CHATTER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         HYDRAS_LAST,
         "wandb:",
@@ -51,7 +51,7 @@ static HYDRAS_OWN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The lines that could say why a run failed.
-pub(crate) fn without<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+pub(crate) fn strip<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let mut kept = Vec::new();
     let mut rest = lines.iter().copied().peekable();
     while let Some(line) = rest.next() {
@@ -61,7 +61,7 @@ pub(crate) fn without<'a>(lines: &[&'a str]) -> Vec<&'a str> {
             rest.next();
         } else if WARNING.is_match(line) {
             rest.next_if(|line| line.starts_with("  "));
-        } else if !FAREWELL.is_match(line) || line.starts_with("wandb: ERROR") {
+        } else if !EXIT_CHATTER.is_match(line) || line.starts_with("wandb: ERROR") {
             kept.push(line);
         }
     }
