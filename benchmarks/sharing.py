@@ -1,8 +1,5 @@
 #!/usr/bin/env python3
-"""Launchers side by side: two users' shares of simulated GPUs, and sixteen launchers on one store.
-
-With --other, the second user has another stoker program.
-"""
+"""Two users' shares of simulated GPUs, and sixteen launchers on one store."""
 
 import argparse
 import json
@@ -24,16 +21,16 @@ HEAD_START = 2
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
-def shares(programs: list[Path], gpus: int, kind: str) -> str:
+def shares(stoker: Path, gpus: int, kind: str) -> str:
     """The later user's share of the GPU time, from their arrival until one queue is empty."""
     mib, util, runs = KINDS[kind]
-    with scratch(programs[0]) as place:
+    with scratch(stoker) as place:
         place.add_gpus(f"{gpus}x24576")
         launchers = []
-        for user, program in enumerate(programs):
+        for user in range(2):
             home = place.folder / f"user{user}"
             home.mkdir()
-            shutil.copy(program, home / "stoker")
+            shutil.copy(stoker, home / "stoker")
             tags = [f"{user}-{number}" for number in range(runs)]
             sweep = {"command": TRAIN.format(mib=mib, util=util), "memory": mib}
             (home / "work.json").write_text(json.dumps(sweep | {"grid": {"tag": tags}}))
@@ -72,15 +69,11 @@ def seconds(stoker: Path, launchers: int, are_same: bool) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["users", "launchers"])
-    parser.add_argument("--other", type=Path)
     args = parser.parse_args()
     binary = build()
     if args.part == "users":
-        orders = [[binary, args.other], [args.other, binary]] if args.other else [[binary] * 2]
-        for order in orders:
-            print(f"first {order[0]}, then {order[1]}")
-            for gpus, kind in [(4, "large"), (3, "large"), (4, "small")]:
-                print(f"  {shares(order, gpus, kind)}", flush=True)
+        for gpus, kind in [(4, "large"), (3, "large"), (4, "small")]:
+            print(shares(binary, gpus, kind), flush=True)
     else:
         ways = {"one": (1, True), "own sweeps": (LAUNCHERS, False), "same sweep": (LAUNCHERS, True)}
         rounds = [[seconds(binary, *way) for way in ways.values()] for _ in range(ROUNDS)]

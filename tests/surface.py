@@ -12,7 +12,11 @@ import stoker
 import torch
 
 RELEASED = Path(__file__).parent / "released/surface.txt"
-GPUSIM = Path(__file__).parent.parent / "testing/gpusim/gpusim.py"
+REPOSITORY = Path(__file__).parent.parent
+GPUSIM = REPOSITORY / "testing/gpusim/gpusim.py"
+NOT_FOR_USERS = {"architecture", "benchmarks", "contributing"}
+# What a fact says besides names, and the sweep's metric.
+OWN_WORDS = {"json", "key", "variable", "takes", "at", "VALUE", "m"}
 SWEEP = """
 command: env
 style: none
@@ -72,7 +76,9 @@ def behaviour(folder):
     ask("run a.yaml --name other --set a=2")
     one, other = (own["id"] for own in json.loads(ask("ls --json")))
     yield from fields("json diff", json.loads(ask(f"diff {one} {other} --json")))
-    yield from fields("json results", json.loads(ask("results --against a=1 --json")))
+    yield from fields(
+        "json results", json.loads(ask("results --against a=1 --select max:m --json"))
+    )
     ask("rm other --yes")
     checkpoints = ["checkpoint ls a.pt", "checkpoint norm a.pt", "checkpoint diff a.pt a.pt"]
     for line in ["plan a.yaml", "ls", "show", "results", "best", "gpus", "doctor", *checkpoints]:
@@ -106,9 +112,20 @@ def python(name, thing):
                 yield f"{name} takes {own.name} at {place}"
 
 
+def is_shown(fact, words):
+    """Whether the manual has each name in a fact."""
+    head = fact.partition(" requires ")[0].partition("=")[0]
+    return set(re.findall(r"-*[A-Za-z_][\w-]*", head)) - OWN_WORDS <= words
+
+
 def surface():
+    """What the program offers, less what the manual does not show."""
     with tempfile.TemporaryDirectory() as folder:
-        return {*commands(), *behaviour(Path(folder)), *python("stoker", stoker)}
+        facts = {*commands(), *behaviour(Path(folder)), *python("stoker", stoker)}
+    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
+    manual = " ".join(page.read_text() for page in pages if page.stem not in NOT_FOR_USERS)
+    words = set(re.findall(r"-*[A-Za-z_][\w-]*", manual))
+    return {fact for fact in facts if is_shown(fact, words)}
 
 
 if __name__ == "__main__":

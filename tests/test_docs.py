@@ -116,11 +116,7 @@ def test_an_example_runs(language, text, shell, project, request):
         shell.run("stoker", "run", "sweep.yaml", "--seeds=1")
         (first,) = shell.json("ls")
         lines = [line for line in text.splitlines() if not line.startswith(SET_UP)]
-        script = (
-            "\n".join(lines)
-            .replace("cargo run --release --", "stoker")
-            .replace("4k7q", first["id"])
-        )
+        script = "\n".join(lines).replace("cargo run --", "stoker").replace("4k7q", first["id"])
         shell.run("bash", "-eo", "pipefail", "-c", script)
 
 

@@ -1,4 +1,4 @@
-"""What a release offered and stored still works. The files in released/ only ever grow."""
+"""What a release offered and stored still works."""
 
 import json
 import os

@@ -90,10 +90,10 @@ impl SharedQueue {
 
     /// `status` is `None` for a run that has ended, or has left the queue.
     pub fn update(&self, run: RunKey, mut status: Option<Status>) -> Option<Event> {
-        if let Some(status) = &mut status {
-            if self.taken.get(&run).is_some_and(|&taken| taken >= status.next()) {
-                status.update(RunEvent::Began(StartedAttempt::default()));
-            }
+        if let Some(status) = &mut status
+            && self.taken.get(&run).is_some_and(|&taken| taken >= status.next())
+        {
+            status.update(RunEvent::Began(StartedAttempt::default()));
         }
         (self.added.contains(&run) && !self.dropped.contains(&run))
             .then_some(Event::Changed(run, status))

@@ -172,7 +172,7 @@ impl SweepArgs {
                 None => problem,
             }
         })?;
-        plan.warnings.iter().for_each(|warning| ui::warn(warning));
+        plan.warnings.iter().for_each(ui::warn);
         plan.notes.iter().for_each(|note| note!("{note}"));
         let defaults = self.gpus.options();
         let options = Options {

@@ -75,7 +75,7 @@ impl Args {
             }
         }
         let refusal = records.is_empty().then(|| refusals.pop());
-        refusals.iter().for_each(|problem| ui::warn(problem));
+        refusals.iter().for_each(ui::warn);
         if let Some(problem) = refusal {
             return Err(problem
                 .unwrap_or_else(|| Problem::new("no run matches", "`stoker ls` lists the runs"))

@@ -95,7 +95,11 @@ impl Reader {
         let is_outside = |path: &PathBuf| self.files.is_outside(path);
         let places = Places {
             logs: folders.into_iter().map(Path::to_owned).filter(is_outside).collect(),
-            checkpoints: checkpoints.take(CHECKPOINTS_KEPT).cloned().filter(is_outside).collect(),
+            checkpoints: checkpoints
+                .take(CHECKPOINTS_KEPT)
+                .filter(|&x| is_outside(x))
+                .cloned()
+                .collect(),
         };
         (places != Places::default()).then(|| Box::new(places))
     }
