@@ -88,14 +88,15 @@ impl Scheduler {
         booking: String,
         states: &[GpuState],
     ) {
-        for running in self.running.values_mut() {
-            // A neighbour that dies before the next sample was still a neighbour.
-            running.meter.usage.conditions.shared |=
-                start.grants.iter().any(|grant| running.meter.is_on(&states[grant.gpu]));
-        }
         let own: Vec<&GpuState> = start.grants.iter().map(|grant| &states[grant.gpu]).collect();
-        let usage =
+        let mut usage =
             Usage { complete: true, conditions: start.conditions.clone(), ..Usage::default() };
+        // Neighbours may start in another order than they were placed in, and die before the next sample.
+        for Running { meter, .. } in self.running.values_mut() {
+            let is_neighbour = own.iter().any(|state| meter.is_on(state));
+            meter.usage.conditions.shared |= is_neighbour;
+            usage.conditions.shared |= is_neighbour;
+        }
         self.watch(start.run, candidate(run, needs), UsageMeter::new(booking, usage, &own));
     }
 

@@ -303,3 +303,24 @@ fn no_gpu_is_held_idle_for_what_only_another_process_leaving_could_fit() {
     );
     assert_eq!(decide(&gpus, &[], &jobs[20..], |host| host).ticket, None);
 }
+
+#[test]
+fn runs_that_were_placed_together_have_shared_their_gpu_whichever_starts_first() {
+    for order in [[0, 1], [1, 0]] {
+        let (mut scheduler, jobs) = (Scheduler::default(), small(2));
+        jobs.iter()
+            .enumerate()
+            .for_each(|(number, job)| scheduler.enqueue(number, &job.run, job.needs));
+        let states = [GpuState::new(empty(1).remove(0), &[])];
+        let starts = scheduler.decide(&HostState::new(&states, &[0])).starts;
+        for at in order {
+            scheduler.started(&starts[at], &jobs[at].run, jobs[at].needs, at.to_string(), &states);
+        }
+        for at in order {
+            assert!(
+                scheduler.ended(at, Ending::OutOfMemory, &[]).unwrap().conditions.shared,
+                "{order:?}"
+            );
+        }
+    }
+}
