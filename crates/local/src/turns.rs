@@ -42,9 +42,7 @@ impl LocalBackend {
             // What keeps the cores may have ended with no launcher to say so.
             recovery::catch_up(store)?;
         }
-        if self.turn_state.on_cpu.is_empty() {
-            self.post_turn(store)?;
-        }
+        self.post_turn(store)?;
         let mut updates = self.follow_settings(store)?;
         updates.extend(is_behind.then_some(Update::Ready));
         Ok(updates)
@@ -95,7 +93,9 @@ impl LocalBackend {
         let Some(launch) = self.place_in_line() else { return Ok(()) };
         let turn =
             self.turn_state.on_cpu.first().filter(|_| self.shares_cores()).map(|&(turn, _)| turn);
-        if turn != self.turn_state.posted {
+        // A placed run keeps its turn until it has begun, or the next in line would take its core.
+        let is_in_use = self.turn_state.posted.is_some() && !self.placed.is_empty();
+        if turn != self.turn_state.posted && !is_in_use {
             store.write(|store| store.set_next_turn(launch, turn))?;
             self.turn_state.posted = turn;
         }
