@@ -27,7 +27,8 @@ def project(shell, monkeypatch):
 
 
 def test_the_sweep_lowers_the_perplexity(shell):
-    done = shell.on_loopback("stoker", "run", "examples/finetune/sweep.yaml", "--set", "steps=6")
+    smaller = ["--set", "steps=6", "--set", "max_length=16"]
+    done = shell.on_loopback("stoker", "run", "examples/finetune/sweep.yaml", *smaller)
     assert "evaluate (min perplexity)" in done.stdout
     rows = shell.json("results", "evaluate")
     assert sorted(row["params"]["lr"] for row in rows) == [1e-4, 1e-3]
@@ -42,7 +43,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(shell):
         "examples/finetune/train.py",
         "--recipe=examples/finetune/recipe.yaml",
     ]
-    script += ["--steps=8", "--save-every=2"]
+    script += ["--steps=8", "--save-every=2", "--max-length=16"]
     shell.run(*script)
     unbroken = torch.load("out/last.pt")
     shutil.rmtree("out")

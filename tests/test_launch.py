@@ -21,7 +21,8 @@ TRAINER = """
 
     def evaluate(args):
         assert (args.dataset_path, args.lowercase) == ("test.json", True)
-        stoker.log(f1=args.lr + args.cls_threshold)
+        luck = {"488": -0.1, "704": 0.1}[pathlib.Path(args.model_path).parent.name]
+        stoker.log(f1=args.lr + args.cls_threshold + luck)
 
     outer = argparse.ArgumentParser(add_help=False)
     outer.add_argument("mode")
@@ -91,7 +92,7 @@ def test_blocks_ranks_and_batch_evaluation(shell, is_direct):
     run("eval", "label = batch_eval_flag\nmodel_path = out/toy_train\ncls_threshold = -1")
     rows = shell.json("results", "toy_eval", "--goal", "max f1")
     assert len(rows) == 10
-    assert rows[0]["metrics"]["f1"] == {"mean": 1.4, "std": 0.0, "n": 2}
+    assert rows[0]["metrics"]["f1"] == pytest.approx({"mean": 1.4, "std": 0.02**0.5, "n": 2})
 
 
 def test_without_a_file_it_is_one_run_with_the_command_lines_ranks(shell):

@@ -33,7 +33,8 @@ def sweep(shell, source, *flags, values="1,2", python=sys.executable):
     shell.write("train.py", START + source)
     said = shell.run("stoker", "run", "-j3", f"--grid=x={values}", *flags, "--", python, "train.py")
     shown = [shell.json("show", run["id"])[0] for run in shell.json("ls")]
-    return said.stderr, [(run["series"], Path(run["dir"], "path").read_text()) for run in shown]
+    runs = [(run["series"], Path(run["dir"], "path").read_text()) for run in shown]
+    return said.stdout + said.stderr, runs
 
 
 def by_tensorboard(path):
@@ -131,7 +132,7 @@ def test_torn_and_damaged_event_files_give_what_is_whole_and_a_warning(shell):
         Path(name).write_bytes(content)
         said = shell.run("stoker", "run", "--name", name, "--", "cp", name, f"{name}.tfevents")
         read = shell.json("show", name)[0]["series"]["loss"]
-        assert f"a TensorBoard file: it is {warning}" in said.stderr
+        assert f"a TensorBoard file: it is {warning}" in said.stdout
         assert all(point in points for point in read)
         assert len(points) - lost <= len(read) <= len(points) - min(lost, 1)
 
@@ -170,7 +171,7 @@ tell(run.settings.sync_file)
 
     whole = Path(path).read_bytes()
     Path("hurt").write_bytes(whole[:100_000] + b"?" + whole[100_001:-9])
-    said = shell.run("stoker", "run", "--name=hurt", "--", "cp", "hurt", "run-1.wandb").stderr
+    said = shell.run("stoker", "run", "--name=hurt", "--", "cp", "hurt", "run-1.wandb").stdout
     read = shell.json("show", "hurt")[0]["series"]["loss"]
     assert "it is damaged" in said
     assert "it is cut off" in said

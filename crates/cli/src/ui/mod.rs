@@ -1,7 +1,9 @@
 //! One voice for all output. Results go to standard output, and everything else to standard error.
 
-#[macro_use]
-mod text;
+/// Tells a note, which is written as for `format!`.
+macro_rules! note {
+    ($($text:tt)+) => { $crate::ui::tell(&$crate::ui::note(&format!($($text)+))) };
+}
 
 mod confirm;
 mod label;
@@ -12,6 +14,7 @@ pub mod results;
 mod summary;
 mod table;
 mod tally;
+mod text;
 
 pub use confirm::confirm_deletion;
 pub use label::Labels;

@@ -14,7 +14,7 @@ use super::overview;
 use super::results::{self, Format};
 use super::table::Table;
 use super::tally::Tally;
-use super::text::state_style;
+use super::text::{state_style, warn};
 
 const FAILURES_SHOWN: usize = 10;
 const ROWS_SHOWN: usize = 30;
@@ -28,7 +28,7 @@ pub fn conclude(
     printed: impl FnOnce(&[StoredRun], &str),
 ) -> ExitCode {
     let mut text = tables(store, runs, wanted).unwrap_or_else(|error| {
-        crate::ui::warn(&error.into());
+        warn(&error.into());
         String::new()
     });
     let tally = Tally::of(runs);
@@ -55,7 +55,7 @@ pub fn conclude(
     let failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
     for first in failed.filter(|stored| experiments.insert(&stored.run.experiment)) {
         if let Some(problem) = stoker_query::rejection(store.layout(), first) {
-            crate::ui::warn(&problem);
+            warn(&problem);
         }
     }
     let in_slurm =
@@ -102,7 +102,7 @@ fn tables(
     wanted: &dyn Fn(&str) -> bool,
 ) -> stoker_backend::Result<String> {
     if let Err(error) = stoker_query::refresh_metrics(store, runs) {
-        crate::ui::warn(&error.into());
+        warn(&error.into());
     }
     let names: HashSet<&str> = runs.iter().map(|stored| &*stored.run.experiment).collect();
     let mut all =

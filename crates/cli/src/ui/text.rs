@@ -13,11 +13,6 @@ pub fn tell(lines: &str) {
     _ = io::stderr().write_all(format!("{lines}\n").as_bytes());
 }
 
-/// Tells a note, which is written as for `format!`.
-macro_rules! note {
-    ($($text:tt)+) => { $crate::ui::tell(&$crate::ui::note(&format!($($text)+))) };
-}
-
 pub fn warn(problem: &Problem) {
     tell(&warning(problem));
 }

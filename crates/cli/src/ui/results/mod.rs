@@ -61,7 +61,7 @@ pub fn warn<'a>(all: impl IntoIterator<Item = &'a Results>) {
         let problems = caveats
             .iter()
             .filter_map(|own| Some(Problem::new(own.message(experiment), own.hint()?)));
-        problems.for_each(|problem| crate::ui::warn(&problem));
+        problems.for_each(|problem| super::text::warn(&problem));
     }
 }
 
