@@ -167,7 +167,7 @@ impl Caveat {
                 "run the sweep once with all its values: finished runs are read anew, not repeated"
             }
             Self::SeedIgnored { .. } => {
-                "the trainer probably ignores its seed: `seed_as` names the parameter that it reads, if it has one"
+                "the trainer ignores its seed, or has learnt nothing; `seed_as` names the parameter that holds its seed, if it has one"
             }
             Self::ParameterIgnored { has_false: true, .. } => {
                 "in the usual style `false` adds no flag, which leaves a default of true; `stoker plan` shows the commands"

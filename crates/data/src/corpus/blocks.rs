@@ -1,10 +1,9 @@
 //! A file in blocks that can be encoded apart.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Fault, Result};
@@ -31,19 +30,23 @@ pub struct Block<'a> {
 
 impl Block<'_> {
     pub fn text(&self) -> Result<&str> {
-        simdutf8::compat::from_utf8(&self.bytes).map_err(|error| {
-            let fault = match signature::describe(&self.bytes).filter(|_| self.line == 1) {
-                Some(found) => Fault::new(
-                    format!("this is {found}, not text"),
-                    "unpack it, or pipe it in: `zcat a.jsonl.gz | stoker tokenize - --field text ...`",
-                ),
-                None => Fault::new(
-                    "this is not UTF-8 or UTF-16 text",
-                    "convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`",
-                ),
-            };
-            fault.at_line(self.path, self.line + lines(&self.bytes[..error.valid_up_to()]))
-        })
+        let valid = match simdutf8::compat::from_utf8(&self.bytes) {
+            // UTF-16 without a byte order mark can be valid UTF-8, with a zero beside each letter.
+            Ok(_) if self.line == 1 && self.bytes.iter().take(2).any(|&byte| byte == 0) => 0,
+            Ok(text) => return Ok(text),
+            Err(error) => error.valid_up_to(),
+        };
+        let fault = match signature::describe(&self.bytes).filter(|_| self.line == 1) {
+            Some(found) => Fault::new(
+                format!("this is {found}, not text"),
+                "unpack it, or pipe it in: `zcat a.jsonl.gz | stoker tokenize - --field text ...`",
+            ),
+            None => Fault::new(
+                "this is not UTF-8 text",
+                "convert it, as with `iconv -f WINDOWS-1252 -t UTF-8` or `-f UTF-16LE`",
+            ),
+        };
+        Err(fault.at_line(self.path, self.line + lines(&self.bytes[..valid])))
     }
 }
 
@@ -123,18 +126,9 @@ fn cut_document(bytes: &[u8]) -> Option<usize> {
 
 /// The file as UTF-8 without a byte order mark.
 fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
-    let mut file: Box<dyn Read + Send> =
+    let file: Box<dyn Read + Send> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut head = Vec::new();
-    file.by_ref().take(4).read_to_end(&mut head)?;
-    let unmarked = match head[..] {
-        [1..0x80, 0, 1..0x80, 0] => Some(UTF_16LE),
-        [0, 1..0x80, 0, 1..0x80] => Some(UTF_16BE),
-        _ => None,
-    };
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(unmarked).utf8_passthru(true).strip_bom(true);
-    Ok(Box::new(decoder.build(Cursor::new(head).chain(file))))
+    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)))
 }
 
 fn lines(bytes: &[u8]) -> u64 {

@@ -75,9 +75,11 @@ fn files_as_people_save_them() {
     ] {
         let marked = format!("\u{feff}{text}");
         let windows = text.replace('\n', "\r\n");
-        for bytes in [text.into(), wide(text), wide(&marked), marked.into(), windows.into()] {
+        for bytes in [text.into(), wide(&marked), marked.into(), windows.into()] {
             assert_eq!(tokenize(&[(name, &bytes)], None, 2).unwrap(), wanted);
         }
+        let error = tokenize(&[(name, &wide(&text.replace('é', "e")))], None, 2).unwrap_err();
+        assert!(error.starts_with(&format!("{name}:1: this is not UTF-8 text")), "{error}");
     }
     assert_eq!(tokenize(&[("empty.txt", b""), ("b.jsonl", b"")], None, 2).unwrap(), [END_OF_TEXT]);
 }
@@ -101,7 +103,7 @@ fn the_first_bad_record_is_named_and_the_old_output_stays() {
         (b"{\"text\": \"cut", "this is not a JSON object: EOF while parsing a string at column 13"),
         (b"{\"text\": \"a\"} {\"text\": \"b\"}", "this is not a JSON object: trailing characters"),
         (b"[{\"text\": \"a\"}]", "this is a JSON array"),
-        (b"{\"text\": \"caf\xe9\"}", "this is not UTF-8 or UTF-16 text"),
+        (b"{\"text\": \"caf\xe9\"}", "this is not UTF-8 text"),
     ] {
         let bytes = [good.as_bytes(), bad, b"\n", good.as_bytes(), b"oops"].concat();
         let error = tokenize(&[("a.txt", b"fine"), ("b.jsonl", &bytes)], None, 4).unwrap_err();
