@@ -22,9 +22,9 @@ pub fn check_programs<'a>(
         // What is in the store may be made by the time the run starts.
         let is_in_store = program.words.iter().any(|word| word.starts_with(layout.runs_dir()));
         if !is_in_store && !checked.contains(&program) {
+            let tree = frozen_tree(run, layout);
             let is_frozen = |word: &String| {
-                frozen_tree(run, layout)
-                    .is_some_and(|tree| tree.copy_of(&program.cwd.join(word)).is_some())
+                tree.iter().any(|tree| tree.copy_of(&program.cwd.join(word)).is_some())
             };
             if !program.words.iter().any(is_frozen) {
                 program.check()?;

@@ -60,10 +60,8 @@ impl Tree {
     pub fn has_input(&self, input: &Input, cwd: &Path) -> bool {
         let in_project =
             |copy: PathBuf| Some(self.project.join(copy.strip_prefix(self.files()).ok()?));
-        let copies = self
-            .copy_of(cwd)
-            .map(|folder| input_files(&folder, &input.pattern))
-            .unwrap_or_default();
+        let folder = self.copy_of(cwd);
+        let copies = folder.map(|own| input_files(&own, &input.pattern)).unwrap_or_default();
         let copies = copies.into_iter().filter_map(in_project);
         let names = BTreeSet::from_iter(copies.chain(input_files(cwd, &input.pattern)));
         let seen = names

@@ -81,10 +81,8 @@ pub fn read(Library { nvml, distances }: &Library) -> Result<Reading, DriverErro
 /// Drivers 535.43 to 535.98 write longer process records than their header says, or none, and
 /// would overrun the buffer that they are given.
 pub fn garbles_processes(reading: &Reading) -> bool {
-    let minor = reading
-        .driver_version
-        .as_deref()
-        .and_then(|version| version.strip_prefix("535.")?.split('.').next()?.parse::<u32>().ok());
+    let rest = reading.driver_version.as_deref().and_then(|own| own.strip_prefix("535."));
+    let minor = rest.and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
     minor.is_some_and(|minor| minor < 104)
 }
 

@@ -125,10 +125,8 @@ fn parse_gpus(output: &str) -> (Reading, Vec<u32>) {
             in_mig_mode.push(index);
         }
         reading.driver_version = row.text("driver_version").cloned();
-        let is_unified = row
-            .0
-            .get("memory.total")
-            .is_some_and(|cell| matches!(cell.as_str(), "[N/A]" | "[Not Supported]"));
+        let total = row.0.get("memory.total").map(String::as_str);
+        let is_unified = matches!(total, Some("[N/A]" | "[Not Supported]"));
         reading.gpus.push(Gpu {
             index,
             uuid: uuid.clone(),

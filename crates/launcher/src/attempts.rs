@@ -66,10 +66,8 @@ impl Attempts {
 
     /// How many of those that have not ended pass `test`.
     pub fn count(&self, test: impl Fn(&OwnAttempt) -> bool) -> usize {
-        self.0
-            .values()
-            .filter(|own| !matches!(own.stage, Stage::Recording { .. }) && test(own))
-            .count()
+        let active = self.0.values().filter(|own| !matches!(own.stage, Stage::Recording { .. }));
+        active.filter(|own| test(own)).count()
     }
 
     /// Whether a launch must wait for an answer before more of its runs can be placed well.

@@ -57,10 +57,8 @@ impl LocalBackend {
 
     fn book(&mut self, most: usize) -> Result<Round> {
         let wanted = self.limits();
-        let mut limits = Limits {
-            runs: wanted.runs.min(most).min(self.room_for_descriptors()).min(MAX_STARTS),
-            ..wanted
-        };
+        let runs = wanted.runs.min(most).min(self.room_for_descriptors()).min(MAX_STARTS);
+        let mut limits = Limits { runs, ..wanted };
         let scheduler = &self.booker.scheduler;
         let uses_gpus = scheduler.holds_gpus() || scheduler.wants_gpus() && limits.runs > 0;
         let host_ledger = self.machine.ledger().clone();

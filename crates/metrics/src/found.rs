@@ -23,6 +23,18 @@ pub struct Found {
     /// How often values without a step have been added.
     #[serde(skip)]
     pub(crate) writes: u64,
+    #[serde(skip)]
+    pub(crate) nulls: BTreeMap<String, Nulls>,
+}
+
+/// The `null`s of one name. Some writers put one where nothing was measured, and some for NaN.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Nulls {
+    /// How many have come since the last number, and the step of the newest.
+    in_a_row: usize,
+    step: Option<f64>,
+    /// The most in a row that a number has followed.
+    longest_gap: usize,
 }
 
 impl Found {
@@ -51,7 +63,26 @@ impl Found {
         self.change(name, |series| series.push(step, value));
     }
 
+    pub fn push_null(&mut self, name: &str, step: Option<f64>) {
+        if self.nulls.len() < MAX_NAMES || self.nulls.contains_key(name) {
+            let nulls = self.nulls.entry(name.to_owned()).or_default();
+            (nulls.in_a_row, nulls.step) = (nulls.in_a_row + 1, step);
+        }
+    }
+
+    /// A series that ends in more nulls than it has ever come back from has diverged.
+    pub fn finish(&mut self) {
+        for (name, Nulls { in_a_row, step, longest_gap }) in std::mem::take(&mut self.nulls) {
+            if in_a_row > longest_gap && self.series.contains_key(&name) {
+                self.push(&name, step, f64::NAN);
+            }
+        }
+    }
+
     fn change(&mut self, name: &str, change: impl FnOnce(&mut Series)) {
+        if let Some(Nulls { in_a_row, longest_gap, .. }) = self.nulls.get_mut(name) {
+            *longest_gap = std::mem::take(in_a_row).max(*longest_gap);
+        }
         if let Some(series) = self.series.get_mut(name) {
             change(series);
         } else if self.series.len() < MAX_NAMES {

@@ -1,13 +1,12 @@
 //! Numbers in JSON and JSON Lines.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 use serde_json::{Map, Value};
 
 use crate::clock::{Clock, When, is_step_name};
-use crate::found::{Found, MAX_NAMES};
+use crate::found::Found;
 use crate::tail::Parser;
 
 const MAX_LINE_BYTES: usize = 4 << 20;
@@ -32,17 +31,6 @@ pub struct Json {
     pub found: Found,
     clock: Clock,
     lines: u64,
-    nulls: BTreeMap<String, Nulls>,
-}
-
-/// The `null`s of one name. Some writers put one where nothing was measured, and some for NaN.
-#[derive(Clone, Default)]
-struct Nulls {
-    /// How many have come since the last number, and the step of the newest.
-    in_a_row: usize,
-    step: Option<f64>,
-    /// The most in a row that a number has followed.
-    longest_gap: usize,
 }
 
 impl Parser for Json {
@@ -61,12 +49,7 @@ impl Parser for Json {
 
     fn finish(&mut self, rest: &[u8]) {
         self.read_line(rest);
-        // A series that ends in more nulls than it has ever come back from has diverged.
-        for (name, Nulls { in_a_row, step, longest_gap }) in std::mem::take(&mut self.nulls) {
-            if in_a_row > longest_gap && self.found.series.contains_key(&name) {
-                self.found.push(&name, step, f64::NAN);
-            }
-        }
+        self.found.finish();
     }
 }
 
@@ -121,18 +104,8 @@ impl Json {
                 }
             }
             _ if name.is_empty() => {}
-            Value::Null => {
-                if self.nulls.len() < MAX_NAMES || self.nulls.contains_key(name) {
-                    let nulls = self.nulls.entry(name.to_owned()).or_default();
-                    (nulls.in_a_row, nulls.step) = (nulls.in_a_row + 1, step);
-                }
-            }
-            _ => {
-                if let Some(Nulls { in_a_row, longest_gap, .. }) = self.nulls.get_mut(name) {
-                    *longest_gap = std::mem::take(in_a_row).max(*longest_gap);
-                }
-                values.extend(number(value).map(|value| (name.to_owned(), value)));
-            }
+            Value::Null => self.found.push_null(name, step),
+            _ => values.extend(number(value).map(|value| (name.to_owned(), value))),
         }
     }
 }

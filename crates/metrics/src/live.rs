@@ -59,10 +59,8 @@ impl Live {
     /// first line tells a reader that it has caught the file half written.
     pub fn write(&self, file: &File) -> io::Result<()> {
         let json = serde_json::to_string(self)?;
-        file.write_all_at(
-            format!("{:08x}\n{json}\n", crc32fast::hash(json.as_bytes())).as_bytes(),
-            0,
-        )
+        let text = format!("{:08x}\n{json}\n", crc32fast::hash(json.as_bytes()));
+        file.write_all_at(text.as_bytes(), 0)
     }
 
     pub fn read(path: &Path) -> Option<Self> {

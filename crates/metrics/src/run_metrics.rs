@@ -41,10 +41,8 @@ impl RunMetrics {
                 {
                     let stem = file.rsplit_once('.').map_or(file.as_str(), |(stem, _)| stem);
                     let name = name.strip_prefix(&format!("{stem}/")).unwrap_or(&name);
-                    kept.entry(path.display().to_string())
-                        .or_default()
-                        .series
-                        .insert(name.to_owned(), series.clone());
+                    let found = kept.entry(path.display().to_string()).or_default();
+                    found.series.insert(name.to_owned(), series.clone());
                 }
             }
         }

@@ -132,10 +132,8 @@ impl Series {
 
 pub(crate) fn mean_of_last(points: &[Point]) -> Option<f64> {
     let last = &points[points.len().saturating_sub(Reduce::AVERAGED)..];
-    last.iter()
-        .map(|point| point.1.0)
-        .reduce(|sum, own| sum + own)
-        .map(|sum| sum / last.len() as f64)
+    let sum = last.iter().map(|point| point.1.0).reduce(|sum, own| sum + own)?;
+    Some(sum / last.len() as f64)
 }
 
 fn extremes(points: &[Point]) -> Vec<Point> {

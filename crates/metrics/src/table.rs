@@ -115,10 +115,8 @@ fn decimal_mark(rows: &[Row], delimiter: u8) -> Mark {
         rows.iter().flat_map(|(_, cells)| cells).map(|cell| Readings::of(cell)).collect();
     let only_point = readings.iter().any(|own| own.point.is_some() && own.comma.is_none());
     let only_comma = readings.iter().any(|own| own.comma.is_some() && own.point.is_none());
-    let has_commas = rows
-        .iter()
-        .flat_map(|(_, cells)| cells)
-        .any(|cell| cell.contains(',') && Readings::of(cell).is_number());
+    let mut cells = rows.iter().flat_map(|(_, cells)| cells);
+    let has_commas = cells.any(|cell| cell.contains(',') && Readings::of(cell).is_number());
     match (only_point, only_comma) {
         (_, false) if only_point || !has_commas => Mark::Point,
         (false, _) if only_comma || delimiter == b';' => Mark::Comma,

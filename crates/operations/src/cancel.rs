@@ -62,10 +62,8 @@ pub fn cancel(
         ids = ids_of(&selected);
     }
     let runs = Vec::from_iter(selected.iter().map(|stored| stored.key));
-    let mut cancelled = Cancelled {
-        dropped: dropped.into_iter().map(|(_, own)| own).collect(),
-        ..Cancelled::default()
-    };
+    let dropped = dropped.into_iter().map(|(_, own)| own).collect();
+    let mut cancelled = Cancelled { dropped, ..Cancelled::default() };
     // From the back of the queue, so that a launcher is not driven on to runs that are about to go.
     store.write_each(runs.rchunks(RUNS_AT_ONCE), |store, some| -> Result<()> {
         for &run in some {

@@ -104,18 +104,21 @@ fn worth_keeping(
     let mut runs = store.runs()?;
     query.measure(store, &mut runs)?;
     let all = ranked_tables(store, &runs, &|_| true, &[])?;
+    // What a sweep file makes today has a best point of its own, even if older points were better.
+    let files = &query.named.files;
+    let made = runs.iter().filter(|own| files.values().any(|keys| keys.contains(&own.key)));
+    let made = Vec::from_iter(made.cloned());
+    let of_files = ranked_tables(store, &made, &|name| files.contains_key(name), &[])?;
     let open = HashSet::<RunKey>::from_iter(
         runs.iter().filter(|own| !own.status.state().has_ended()).map(|own| own.key),
     );
     let is_open = |row: &&Row| row.members.iter().any(|key| open.contains(key));
     let with_ancestors = |keys: &HashSet<&RunKey>| -> HashSet<RunId> {
-        runs.iter()
-            .filter(|own| keys.contains(&own.key))
-            .flat_map(|own| lineage(&own.run))
-            .collect()
+        let chosen = runs.iter().filter(|own| keys.contains(&own.key));
+        chosen.flat_map(|own| lineage(&own.run)).collect()
     };
     let mut keys = HashSet::new();
-    for results in all.iter().filter(|results| results.goal.is_some()) {
+    for results in all.iter().chain(&of_files).filter(|results| results.goal.is_some()) {
         // An open point may yet lose its place, so it takes none from a point that is complete.
         let complete = results.ranked_rows().filter(|row| !is_open(row)).take(count);
         keys.extend(

@@ -6,7 +6,7 @@ use stoker_backend::Result;
 use stoker_local::inherited_mask;
 use stoker_model::{Identity, LaunchKey, Liveness, Options, RunEvent, RunKey, StoredRun};
 use stoker_query::{Selector, newest_launches};
-use stoker_store::Store;
+use stoker_store::{Launch, Store};
 
 use crate::presets::{change_presets, future_experiments};
 
@@ -33,10 +33,8 @@ pub fn take_over(
             future_experiments(store, selector)?.into_iter().map(|(launch, _)| launch),
         );
         let queued_by = HashMap::<RunKey, LaunchKey>::from_iter(store.unfinished()?);
-        let (dead, live): (Vec<_>, Vec<_>) = store
-            .requests()?
-            .into_iter()
-            .partition(|(launch, _)| launch.liveness() == Liveness::Dead);
+        let is_dead = |(launch, _): &(Launch, _)| launch.liveness() == Liveness::Dead;
+        let (dead, live): (Vec<_>, Vec<_>) = store.requests()?.into_iter().partition(is_dead);
         let served = newest_launches(live.iter().map(|(launch, runs)| (launch.key, runs)));
         let mut taken = HashSet::new();
         let mut launches = Vec::new();

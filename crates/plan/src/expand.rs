@@ -118,10 +118,8 @@ impl<'a> Expander<'a> {
     ) -> Result<Recipe, Problem> {
         let cwd = self.store.cwd(&recipe);
         for input in experiment.inputs.iter().filter(|input| !placeholder::is_template(input)) {
-            recipe
-                .inputs
-                .get_or_insert_default()
-                .push_str(&self.digests.of(&cwd, input)?.digest[..6]);
+            let digest = &self.digests.of(&cwd, input)?.digest[..6];
+            recipe.inputs.get_or_insert_default().push_str(digest);
         }
         Ok(recipe)
     }

@@ -16,6 +16,7 @@ use crate::inputs::Digests;
 use crate::overrides::Overrides;
 use crate::remarks::Remarks;
 use crate::request::Request;
+use crate::seeds::Seeds;
 use crate::{lint, order, read, repeats, stop_if};
 
 /// How many points of a search are checked before it starts.
@@ -35,9 +36,11 @@ pub struct Sweep {
 /// An experiment that follows the `count` best points `of` another.
 pub struct Top<'a> {
     pub of: &'a str,
+    /// The seeds that this sweep gives the other experiment.
+    pub seeds: Vec<u64>,
     pub count: usize,
-    /// It follows one run of each point, and not all.
-    pub has_own_seeds: bool,
+    /// If it has any, it follows one run of each point, and not all.
+    pub own_seeds: Vec<u64>,
     /// It runs those points again, and so needs nothing from their folders.
     pub is_repeat: bool,
 }
@@ -165,10 +168,12 @@ impl Sweep {
     /// Set if the experiment at this position follows only the best points.
     pub fn top(&self, position: usize) -> Option<Top<'_>> {
         let experiment = self.experiments.get(position)?;
+        let of = experiment.after.as_deref()?;
         Some(Top {
-            of: experiment.after.as_deref()?,
+            of,
+            seeds: self.experiments.iter().find(|own| own.name == of)?.own_seeds(),
             count: experiment.top?,
-            has_own_seeds: experiment.takes_best_params(),
+            own_seeds: experiment.seeds.iter().flat_map(Seeds::to_vec).collect(),
             is_repeat: experiment.is_repeat,
         })
     }

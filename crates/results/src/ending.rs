@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use stoker_model::{NAME_JOINERS, Parent, Reason, Run, Sign, State, StopCause, StoredRun, Verdict};
+use stoker_model::{
+    Goal, NAME_JOINERS, Parent, Reason, Run, RunId, Sign, State, StopCause, StoredRun, Verdict,
+};
 
 use crate::point::{PointKey, Seed, defining_params};
 
@@ -36,10 +38,17 @@ impl Ending {
             (_, Some(StopCause::Losing { .. })) => Self::Stopped,
             (State::Succeeded | State::Stopped, _) => Self::Finished,
             (State::Failed, _) => Self::Failed,
+            (State::Cancelled, _) if has_lost_goal(stored) => Self::Diverged,
             _ if has_failed && status.reason() != Some(&Reason::Cancelled) => Self::Failed,
             _ => Self::NotDone,
         }
     }
+}
+
+/// Whether its goal is NaN or infinite.
+fn has_lost_goal(StoredRun { run, status, .. }: &StoredRun) -> bool {
+    let value = |goal: &Goal| status.metrics()?.value(&goal.metric);
+    run.recipe.metrics.goal.as_ref().and_then(value).is_some_and(|value| !value.0.is_finite())
 }
 
 /// The step at which a table's full runs end, which tells of a stopped run whether it had got there.
@@ -86,26 +95,29 @@ fn length_key(run: &Run) -> PointKey {
 }
 
 /// The seeds that points have lost, for the tables of the runs that come after those points.
-pub struct LostParents(HashMap<PointKey, Vec<Option<Seed>>>);
+pub struct LostParents(HashMap<PointKey, Vec<(RunId, Option<Seed>)>>);
 
 impl LostParents {
     pub fn among(runs: &[StoredRun]) -> Self {
         let mut lost: HashMap<_, Vec<_>> = HashMap::new();
-        for stored in
-            runs.iter().filter(|own| matches!(Ending::of(own), Ending::Failed | Ending::Diverged))
-        {
-            let key = PointKey::of_parent(&Parent::of(&stored.run));
-            lost.entry(key).or_default().push(Seed::of(&stored.run));
+        let failed = |own| matches!(Ending::of(own), Ending::Failed | Ending::Diverged);
+        for StoredRun { run, .. } in runs.iter().filter(|own| failed(own) || has_lost_goal(own)) {
+            let key = PointKey::of_parent(&Parent::of(run));
+            lost.entry(key).or_default().push((run.id, Seed::of(run)));
         }
         Self(lost)
     }
 
     /// The seeds for which a point has no result, because a run that it comes after was lost.
     pub fn of(&self, runs: &[&StoredRun]) -> Vec<Option<Seed>> {
-        let ancestors =
-            runs.iter().filter(|_| !self.0.is_empty()).flat_map(|own| own.run.ancestors());
+        let runs = runs.iter().filter(|_| !self.0.is_empty());
+        let ancestors = runs.clone().flat_map(|own| own.run.ancestors());
         let keys = HashSet::<_>::from_iter(ancestors.map(PointKey::of_parent));
+        // A parent that ended in NaN may still have left a good checkpoint.
+        let used = runs.filter(|own| own.status.has_finished()).flat_map(|own| own.run.ancestors());
+        let used = HashSet::<_>::from_iter(used.map(|parent| parent.id));
         let lost = keys.iter().filter_map(|key| self.0.get(key)).flatten();
-        Vec::from_iter(HashSet::<_>::from_iter(lost.copied()))
+        let seeds = lost.filter(|(id, _)| !used.contains(id)).map(|&(_, seed)| seed);
+        Vec::from_iter(HashSet::<_>::from_iter(seeds))
     }
 }

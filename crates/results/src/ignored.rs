@@ -58,9 +58,11 @@ pub fn copies(groups: &[Group]) -> HashSet<RunKey> {
 /// The first of `keys` such that rows which differ only in it always have exactly the same numbers.
 pub fn ignored_parameter(keys: &[Key], rows: &[Row]) -> Option<Caveat> {
     let numbers = |row: &Row| {
-        let means =
-            row.metrics.iter().map(|(column, own)| (&*column.metric.name, own.statistic.mean.0));
-        Some(fingerprint(means)).filter(|(_, count)| *count > 0)
+        let values = row
+            .metrics
+            .iter()
+            .flat_map(|(column, own)| own.values().map(|(_, value)| (&*column.metric.name, value)));
+        Some(fingerprint(values)).filter(|(_, count)| *count > 0)
     };
     let measured = Vec::from_iter(rows.iter().filter_map(|row| Some((row, numbers(row)?))));
     if HashSet::<_>::from_iter(measured.iter().map(|(_, own)| own)).len() == measured.len() {

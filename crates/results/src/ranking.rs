@@ -43,12 +43,12 @@ impl Standing {
 /// The positions of the points that have a rank, best first. Of two equal points the earlier leads.
 ///
 /// A point that has lost a seed has no rank, since its other seeds are only the lucky ones. A seed
-/// that every point has lost counts against none. Each point is at least as good as the next on the
-/// seeds that they share, and a point that beats all others in that way is the first.
+/// that has failed in all measured points counts against none. Each point is at least as good as the
+/// next on the seeds that they share, and a point that beats all others in that way is the first.
 pub fn rank(points: &[Standing]) -> Vec<usize> {
-    let mut tried = points.iter().filter(|own| !own.values.0.is_empty() || !own.lost.is_empty());
-    let mut lost_by_all = tried.next().map(|first| first.lost.clone()).unwrap_or_default();
-    tried.for_each(|point| lost_by_all.retain(|seed| point.lost.contains(seed)));
+    let mut measured = points.iter().filter(|own| !own.values.0.is_empty());
+    let mut lost_by_all = measured.next().map(|first| first.lost.clone()).unwrap_or_default();
+    measured.for_each(|point| lost_by_all.retain(|seed| point.lost.contains(seed)));
     let has_rank = |Standing { values, lost, has_diverged }: &Standing| {
         !values.0.is_empty() && !has_diverged && lost.iter().all(|seed| lost_by_all.contains(seed))
     };
@@ -119,6 +119,7 @@ mod tests {
         let (lucky, sound) = (point(&[(1, 0.1)], &[2]), point(&[(1, 0.5), (2, 0.5)], &[]));
         assert_eq!(rank(&[lucky.clone(), sound]), [1]);
         assert_eq!(rank(&[point(&[(1, 0.5)], &[2]), lucky.clone()]), [1, 0]);
+        assert_eq!(rank(&[point(&[], &[1]), lucky.clone()]), [1]);
         assert_eq!(rank(&[point(&[(2, 0.5)], &[1]), lucky]), [0; 0]);
         assert_eq!(rank(&[point(&[(1, f64::NEG_INFINITY)], &[]), point(&[(1, 9.0)], &[])]), [1]);
     }

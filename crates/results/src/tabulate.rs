@@ -23,7 +23,7 @@ use crate::table::Results;
 pub struct Scope<'a> {
     /// The further experiments in whose tables a run is, besides its own.
     pub shared: HashMap<RunKey, Vec<Arc<str>>>,
-    /// Runs that have not succeeded, selected or not. One may be a lost seed of a row's parents.
+    /// Runs that may have gone wrong, selected or not. One may be a lost seed of a row's parents.
     pub unsuccessful: &'a [StoredRun],
     /// If any are given, a row is all the runs that agree in these parameters.
     pub by: &'a [Key],

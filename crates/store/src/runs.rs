@@ -117,11 +117,13 @@ impl Store {
         Ok(!self.query(sql, [experiment], |_| Ok(()))?.is_empty())
     }
 
-    /// The runs that have ended without a success, or that wait for another try after a failure.
+    /// The runs that have ended without a success, that wait for another try after a failure, or that
+    /// may have a number that is not finite.
     pub fn unsuccessful(&self) -> Result<Vec<StoredRun>> {
         let sql = format!(
             "{SELECT} WHERE status ->> 'state' != 'succeeded' AND status ->> 'cause' NOT NULL \
-                   OR status ->> 'state' = 'failed' OR status ->> 'state' = 'queued' AND status ->> 'outcome' NOT NULL"
+                   OR status ->> 'state' = 'failed' OR status ->> 'state' = 'queued' AND status ->> 'outcome' NOT NULL \
+                   OR status GLOB '*\"nan\"*' OR status GLOB '*inf\"*'"
         );
         let mut shared = Shared::default();
         self.query(&sql, [], |row| self.read_run(row, &mut shared))

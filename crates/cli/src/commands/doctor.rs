@@ -121,10 +121,8 @@ fn driver() -> Vec<Check> {
         }];
     };
     let version = reading.driver_version.as_deref().unwrap_or("of unknown version");
-    [ok("driver", format!("{version}, read through {source}"))]
-        .into_iter()
-        .chain(gpus(&reading))
-        .collect()
+    let driver = ok("driver", format!("{version}, read through {source}"));
+    [driver].into_iter().chain(gpus(&reading)).collect()
 }
 
 fn gpus(reading: &Reading) -> Vec<Check> {

@@ -95,10 +95,9 @@ impl Args {
 fn check_keys(by: &[Key], runs: &[StoredRun]) -> Result<()> {
     for key in by.iter().filter(|key| &***key != "seed") {
         if !runs.iter().any(|stored| stored.run.all_params().contains_key(key)) {
-            let known: BTreeSet<Key> = runs
-                .iter()
-                .flat_map(|stored| stored.run.all_params().into_owned().into_keys())
-                .collect();
+            let keys =
+                runs.iter().flat_map(|stored| stored.run.all_params().into_owned().into_keys());
+            let known: BTreeSet<Key> = keys.collect();
             return Err(Problem::unknown("parameter", key, known.iter().map(|key| &**key)).into());
         }
     }

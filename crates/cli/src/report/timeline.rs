@@ -64,10 +64,8 @@ impl Timeline {
             for gpu in &placement.gpus {
                 let name = format!("GPU {}", text(&gpu.label));
                 // GPUs of two hosts can share a number.
-                lanes
-                    .entry((nodes.clone(), gpu.index, name, &gpu.uuid[..]))
-                    .or_default()
-                    .push(bar.clone());
+                let lane = (nodes.clone(), gpu.index, name, &gpu.uuid[..]);
+                lanes.entry(lane).or_default().push(bar.clone());
             }
             if placement.gpus.is_empty() {
                 lanes.entry((nodes, u32::MAX, "CPU".into(), "")).or_default().push(bar);

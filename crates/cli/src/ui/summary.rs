@@ -111,10 +111,8 @@ fn tables(
     results::offer_names(store.layout(), &all, runs);
     all.retain(|results| !results.metrics.is_empty());
     all.iter_mut().for_each(Results::set_stopped_apart);
-    let more = all
-        .iter_mut()
-        .map(|results| results.rows.drain(ROWS_SHOWN.min(results.rows.len())..).count())
-        .sum();
+    let cut = |own: &mut Results| own.rows.drain(ROWS_SHOWN.min(own.rows.len())..).count();
+    let more = all.iter_mut().map(cut).sum();
     let overviews = overview::of_tables(store, &mut all)?;
     let more = (more > 0).then(|| format!("`stoker results` has {} more\n", count(more, "row")));
     let gap = if all.is_empty() { "" } else { "\n" };

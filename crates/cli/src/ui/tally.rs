@@ -62,10 +62,8 @@ impl Tally {
     /// The time left if as many run at once as do now, given each one's experiment and age.
     pub fn estimate(&self, running: &[(&str, Duration)]) -> Option<Duration> {
         let paces = || self.experiments.values();
-        let overall = paces()
-            .map(|pace| pace.total)
-            .sum::<Duration>()
-            .checked_div(paces().map(|pace| pace.timed).sum())?;
+        let total: Duration = paces().map(|pace| pace.total).sum();
+        let overall = total.checked_div(paces().map(|pace| pace.timed).sum())?;
         let mean = |pace: &Pace| pace.total.checked_div(pace.timed).unwrap_or(overall);
         let left = running
             .iter()

@@ -304,3 +304,91 @@ fn every_command_that_names_a_best_point_names_the_same() {
     }
     assert!(with_best >= 15 && with_lost_seeds >= 10, "{with_best} {with_lost_seeds}");
 }
+
+#[test]
+fn cleaning_a_file_spares_its_own_best_point() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", format!("{CHECKPOINT}echo acc 0.$2"));
+    for grid in ["[1, 2, 9]", "[1, 2]"] {
+        sandbox.write("e.yaml", format!("command: sh t.sh\ngoal: max acc\ngrid: {{lr: {grid}}}"));
+        sandbox.stoker("run e.yaml").exits(0);
+    }
+    assert_eq!(of_rows(&sandbox, "best e.yaml", "/params/lr"), json!([2]));
+    sandbox.stoker("clean e.yaml --keep-top 1 --yes").exits(0);
+    assert_eq!(with_checkpoints(&sandbox, "e", "lr"), [2, 9]);
+}
+
+#[test]
+fn a_parent_that_ended_in_nan_is_a_lost_seed_unless_it_left_a_checkpoint() {
+    for (saving, best) in [("", 1), ("touch $STOKER_RUN_DIR/best.ck;", 9)] {
+        let sandbox = Sandbox::new();
+        let usual = "touch $STOKER_RUN_DIR/best.ck; echo acc 0.$2$4";
+        sandbox
+            .write("t.sh", format!("case $2$4 in 92) {saving} echo acc nan;; *) {usual};; esac"));
+        let sweep = "goal: max acc\nexperiments:\n\
+            - {name: train, command: sh t.sh, grid: {lr: [1, 9]}, seeds: [1, 2]}\n\
+            - {name: test, after: train, command: 'echo acc {lr}.{seed} {m}', style: none, \
+               checkpoints: {find: '{parent_dir}/best.ck', as: m}}";
+        sandbox.run(sweep, "").exits(0);
+        assert_eq!(of_rows(&sandbox, "best test", "/params/lr"), json!([best]));
+    }
+}
+
+#[test]
+fn cancelling_a_diverged_run_does_not_give_its_point_a_rank() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "case $2$4 in 92) echo acc nan; sleep 600;; *) echo acc 0.$2$4;; esac");
+    sandbox.write("e.yaml", "command: sh t.sh\ngoal: max acc\ngrid: {lr: [1, 9]}\nseeds: [1, 2]");
+    let launcher = sandbox.start(&mut sandbox.command("run e.yaml -j 4"));
+    crate::support::wait_until("the last run has diverged", || {
+        sandbox.json("ls --state succeeded").len() == 3
+            && sandbox.shell("cat .stoker/*/*/*.log").contains("nan")
+    });
+    sandbox.stoker("cancel e --state running").exits(0);
+    launcher.wait();
+    assert_eq!(of_rows(&sandbox, "results", "/no_rank"), json!([null, "lost_seeds"]));
+}
+
+#[test]
+fn a_stored_seed_that_the_file_has_dropped_still_chooses_and_so_cannot_confirm() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "case $2$4 in 13) echo acc 5;; *) echo acc 0.$2$4;; esac");
+    let sweep = |seeds| {
+        format!(
+            "command: sh t.sh\ngoal: max acc\nexperiments:\n- {{name: s, grid: {{lr: [1, 9]}}, seeds: {seeds}}}\n"
+        )
+    };
+    sandbox.run(&sweep("[1, 2, 3]"), "").exits(0);
+    let repeat =
+        |seeds| sweep("[1, 2]") + &format!("- {{name: c, after: s, top: 1, seeds: {seeds}}}");
+    sandbox.run(&repeat("[3, 4]"), "").says("seed 3 help to choose the best points");
+    assert_eq!(sandbox.json("ls").len(), 6);
+    sandbox
+        .run(&repeat("[4, 5]"), "")
+        .exits(0)
+        .says("also counts the stored runs of `s` with seed 3");
+    assert_eq!(of_rows(&sandbox, "ls c", "/params/lr"), json!([1, 1]));
+}
+
+#[test]
+fn a_printed_value_that_turns_null_has_diverged() {
+    for (ending, no_rank) in [
+        (r#"echo '{"acc": null}'"#, json!("lost_seeds")),
+        ("echo acc None", json!("lost_seeds")),
+        ("echo acc None; echo acc 0.9; echo acc None", json!(null)),
+        ("echo best acc None; echo acc nonesuch", json!(null)),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("t.sh", format!("echo acc 0.$2; case $2 in 9) true; {ending};; esac"));
+        sandbox.run("command: sh t.sh\ngoal: min acc\ngrid: {lr: [1, 9]}", "").exits(0);
+        assert_eq!(of_rows(&sandbox, "results", "/no_rank"), json!([null, no_rank]), "{ending}");
+    }
+}
+
+#[test]
+fn equal_means_of_other_numbers_do_not_blame_the_parameter() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "case $2$4 in 11|92) echo acc 1;; *) echo acc 3;; esac");
+    let sweep = "command: sh t.sh\ngoal: max acc\ngrid: {lr: [1, 9]}\nseeds: [1, 2]";
+    sandbox.run(sweep, "").exits(0).omits("warning");
+}

@@ -31,7 +31,7 @@ pub fn follow_up(
     keys.sort_unstable();
     let mut parents = store.runs_with_keys(&keys)?;
     if let Some(top) = sweep.top(position) {
-        match best_parents(store, &top, &parents)? {
+        match best_parents(store, &top, &parents, &mut answer.warnings)? {
             Ok(best) => parents = best,
             Err(problem) => {
                 let message = format!("`{experiment}` gets no runs: {}", problem.message);
@@ -71,16 +71,30 @@ fn best_parents(
     store: &Store,
     top: &Top,
     finished: &[StoredRun],
+    warnings: &mut Vec<Problem>,
 ) -> Result<Result<Vec<StoredRun>, Problem>> {
     let mut runs =
         Selector { names: vec![top.of.to_owned()], ..Selector::default() }.runs(store)?;
+    let mut seeds = runs.iter().filter_map(|own| own.run.seed);
+    let hint = |seed| format!("`stoker rm {} --where seed={seed}` deletes those runs", top.of);
+    if let Some(seed) = seeds.clone().find(|seed| top.own_seeds.contains(seed)) {
+        let message = format!("stored runs with seed {seed} help to choose the best points");
+        return Ok(Err(Problem::new(message, format!("list other seeds; or {}", hint(seed)))));
+    }
+    warnings.extend(seeds.find(|seed| !top.seeds.is_empty() && !top.seeds.contains(seed)).map(
+        |seed| {
+            let message =
+                format!("`top` also counts the stored runs of `{}` with seed {seed}", top.of);
+            Problem::new(message, format!("`stoker results` shows that order; {}", hint(seed)))
+        },
+    ));
     refresh_metrics(store, &mut runs)?;
     let Some(mut results) = ranked_tables(store, &runs, &|_| false, &[])?.pop() else {
         return Ok(Ok(Vec::new()));
     };
     let finished = HashMap::<_, _>::from_iter(finished.iter().map(|stored| (stored.key, stored)));
     results.rows.retain(|row| row.members.iter().any(|key| finished.contains_key(key)));
-    let each = if top.has_own_seeds { 1 } else { usize::MAX };
+    let each = if top.own_seeds.is_empty() { usize::MAX } else { 1 };
     Ok(results.best(top.count).map(|rows| {
         let best =
             rows.flat_map(|row| row.members.iter().filter_map(|key| finished.get(key)).take(each));

@@ -123,10 +123,8 @@ fn why_done(
     StudyReader { study, design, histories, .. }: &StudyReader,
     limits: &[Limit],
 ) -> Option<String> {
-    let outside = histories
-        .iter()
-        .zip(&design.groups)
-        .map(|(history, fixed)| search.count_outside(history, fixed));
+    let groups = histories.iter().zip(&design.groups);
+    let outside = groups.map(|(history, fixed)| search.count_outside(history, fixed));
     let why = if limits.contains(&Limit::Budget) {
         "has spent its `budget`; a higher one lets it go on".to_owned()
     } else if limits.contains(&Limit::Space) {

@@ -72,10 +72,8 @@ fn by_folder<'a>(files: Vec<(&Path, View<'a>)>) -> View<'a> {
     }
     folders.retain(|_, series| !series.is_empty());
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    folders
-        .values()
-        .flat_map(BTreeMap::keys)
-        .for_each(|name| *counts.entry(name.clone()).or_default() += 1);
+    let names = folders.values().flat_map(BTreeMap::keys);
+    names.for_each(|name| *counts.entry(name.clone()).or_default() += 1);
     let mut above = folders.keys().next().into_iter().flat_map(|first| first.ancestors());
     let common = above.find(|above| folders.keys().all(|own| own.starts_with(above)));
     for (index, (folder, series)) in folders.into_iter().enumerate() {

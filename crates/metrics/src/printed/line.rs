@@ -15,7 +15,8 @@ pub struct Sighting {
     pub key: String,
     /// If a pattern's own group gave one.
     pub step: Option<f64>,
-    pub value: f64,
+    /// None for `null` or `None`.
+    pub value: Option<f64>,
 }
 
 /// The counter of a tqdm bar: `| 5/10 [`.

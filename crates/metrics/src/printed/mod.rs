@@ -106,11 +106,12 @@ impl Printed {
         for Sighting { key, value, step: own, .. } in sightings {
             let last = self.found.series.get(key).and_then(|series| series.last());
             // A bar shows its old values again with every redraw.
-            let is_redrawn = bar.is_some() && last.is_some_and(|last| last.1.0 == *value);
-            match own {
-                Some(_) => self.found.push(key, *own, *value),
-                None if is_redrawn => {}
-                None => values.push((key, *value)),
+            let is_redrawn = bar.is_some() && last.map(|last| last.1.0) == *value;
+            match (*value, own) {
+                (None, _) => self.found.push_null(key, step),
+                (Some(value), Some(_)) => self.found.push(key, *own, value),
+                _ if is_redrawn => {}
+                (Some(value), None) => values.push((key, value)),
             }
         }
         self.found.add(step, &values);
@@ -126,6 +127,7 @@ impl Parser for Printed {
 
     fn finish(&mut self, rest: &[u8]) {
         self.read(rest);
+        self.found.finish();
         self.trainer.finish();
     }
 }

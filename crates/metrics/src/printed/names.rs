@@ -21,6 +21,7 @@ use crate::number::in_output;
 const BETWEEN: &str =
     r#"["']?(?:[ \t]*[:=|│┃][ \t]*|[ \t]+(?:is )?)["']?(?:tensor\(|np\.float[0-9]+\()?"#;
 const NUMBER: &str = r"((?:[-+]|−)?(?:(?:[0-9]+(?:[.,][0-9]+)*|\.[0-9]+)(?:e[-+]?[0-9]+)?|(?:nan|inf|infinity)(?-u:\b)))";
+const NULL: &str = r"(null|none)(?-u:\b)";
 const MAX_CONTEXTS: usize = 16;
 const TWICE: &str = "has different values in one line, which was not read";
 /// Between the name and the context in a key. No name of a pattern holds it.
@@ -57,7 +58,7 @@ impl Name {
         let phase = phase_of(words.first()?.as_bytes()).filter(|_| words.len() > 1);
         words.drain(..usize::from(phase.is_some()));
         let name = Vec::from_iter(words.into_iter().map(regex::escape)).join("[ _/.-]");
-        let regex = Regex::new(&format!("(?i){name}{BETWEEN}{NUMBER}")).ok()?;
+        let regex = Regex::new(&format!("(?i){name}{BETWEEN}(?:{NUMBER}|{NULL})")).ok()?;
         let text = text.to_owned();
         Some(Self { text, phase, regex, contexts: BTreeMap::new(), count: 0, unclear: None })
     }
@@ -65,13 +66,18 @@ impl Name {
     pub(super) fn find(&mut self, text: &[u8], sightings: &mut Vec<Sighting>) {
         let mut all = Vec::new();
         for captures in self.regex.captures_iter(text) {
-            let (Some(whole), Some(number)) = (captures.get(0), captures.get(1)) else { continue };
+            let (whole, null) = (captures.get_match(), captures.get(2));
+            let Some(number) = captures.get(1).or(null) else { continue };
             let after = &text[number.end()..];
             let context = context::of(&text[..whole.start()], after, self.phase);
             // `%|` follows the title of a bar.
             let Some(context) = context.filter(|_| !after.starts_with(b"%|")) else { continue };
             match in_output(number.as_bytes()).filter(|_| !goes_on(after)) {
                 Some(value) => all.push((number.start(), context, Number(value))),
+                None if null.is_some() => {
+                    let key = self.key(&context);
+                    sightings.push(Sighting { at: number.start(), key, step: None, value: None });
+                }
                 None if self.unclear.is_some() => {}
                 None => {
                     let word = text[number.start()..].split(u8::is_ascii_whitespace).next();
@@ -92,7 +98,7 @@ impl Name {
                     self.unclear.get_or_insert_with(|| TWICE.to_owned());
                 } else if self.admit(context) {
                     let key = self.key(context);
-                    sightings.push(Sighting { at: *at, key, step: None, value: *value });
+                    sightings.push(Sighting { at: *at, key, step: None, value: Some(*value) });
                 }
             }
         }

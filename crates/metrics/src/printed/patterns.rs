@@ -34,9 +34,12 @@ impl Pattern {
             let taken = &text[start..taken.end()];
             let step = captures.name("step").and_then(|step| in_output(step.as_bytes()));
             match in_output(taken) {
-                Some(value) => {
-                    sightings.push(Sighting { at: start, key: name.clone(), step, value })
-                }
+                Some(value) => sightings.push(Sighting {
+                    at: start,
+                    key: name.clone(),
+                    step,
+                    value: Some(value),
+                }),
                 None => found.note(format!(
                     "the pattern of `{name}` took `{}`, which is not a number",
                     shorten(&String::from_utf8_lossy(taken))

@@ -63,10 +63,8 @@ impl Reader {
     pub(super) fn summarise(&self, view: &View, files: BTreeMap<String, String>) -> Summary {
         let spec = &self.sources.spec;
         let mut notes = view.notes.clone();
-        let unmatched = spec
-            .metrics
-            .iter()
-            .filter(|own| own.pattern.is_some() && !view.series.contains_key(&own.name));
+        let patterns = spec.metrics.iter().filter(|own| own.pattern.is_some());
+        let unmatched = patterns.filter(|own| !view.series.contains_key(&own.name));
         notes.extend(unmatched.map(|own| format!("the pattern of `{}` never matched", own.name)));
         let unseen =
             self.sources.conditions.iter().filter(|own| !view.series.contains_key(&own.metric));

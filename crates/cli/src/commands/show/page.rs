@@ -66,14 +66,10 @@ pub fn page(
             "took",
             attempt.seconds.map(|seconds| ui::duration(Duration::from_secs_f64(seconds))),
         );
-        page.lines(
-            "command",
-            attempt.argv.as_deref().filter(|argv| **argv != full.argv).map(ui::command_line),
-        );
-        page.lines(
-            "job",
-            attempt.job.iter().zip(&attempt.nodes).map(|(job, nodes)| format!("{job} on {nodes}")),
-        );
+        let other_argv = attempt.argv.as_deref().filter(|argv| **argv != full.argv);
+        page.lines("command", other_argv.map(ui::command_line));
+        let job = attempt.job.iter().zip(&attempt.nodes);
+        page.lines("job", job.map(|(job, nodes)| format!("{job} on {nodes}")));
         let gpu = |gpu: &PlacedGpu| {
             if attempt.job.is_some() && gpu.booked_mib == 0 {
                 return format!("{}: {}", gpu.label, gpu.name).trim_end_matches(": ").to_owned();
@@ -81,10 +77,8 @@ pub fn page(
             format!("{}: {}, {} booked ({})", gpu.label, gpu.name, Mib(gpu.booked_mib), gpu.uuid)
         };
         page.lines("gpus", attempt.gpus.iter().map(gpu));
-        page.lines(
-            "not booked",
-            attempt.unbooked_gpus.iter().map(|label| format!("it used GPU {label}")),
-        );
+        let unbooked = attempt.unbooked_gpus.iter().map(|label| format!("it used GPU {label}"));
+        page.lines("not booked", unbooked);
         page.lines("driver", &attempt.driver);
         page.lines("booking", attempt.booking.as_ref().map(|booking| &booking.explanation));
         page.lines("peak memory", attempt.peak_memory_mib.map(Mib));

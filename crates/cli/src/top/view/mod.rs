@@ -73,10 +73,8 @@ fn heading(board: &Board) -> Line<'_> {
 
 fn log(frame: &mut Frame, area: Rect, board: &Board, controls: &Controls) {
     let Some(entry) = controls.chosen().map(|at| &board.runs[at]) else { return };
-    let block = section([
-        entry.stored.run.id.to_string().bold(),
-        format!(" {}", clean(&entry.label)).into(),
-    ]);
+    let id = entry.stored.run.id.to_string().bold();
+    let block = section([id, format!(" {}", clean(&entry.label)).into()]);
     let inner = block.inner(area);
     frame.render_widget(block, area);
     // In full, since the list may have had to cut it.

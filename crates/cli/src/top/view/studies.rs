@@ -34,14 +34,10 @@ fn lines(own: &Overview) -> Vec<Line<'static>> {
     }
     first.push(overview::cost(own).into());
     let importance = overview::importance(own).map(|text| cleaned(format!("  {text}")).dim());
-    let edge = own
-        .edges()
-        .next()
-        .map(|edge| cleaned(format!("  {}", edge.message(&own.experiment))).yellow());
-    [Line::from(first)]
-        .into_iter()
-        .chain(importance.into_iter().chain(edge).map(Line::from))
-        .collect()
+    let edge = own.edges().next().map(|edge| edge.message(&own.experiment));
+    let edge = edge.map(|message| cleaned(format!("  {message}")).yellow());
+    let later = importance.into_iter().chain(edge).map(Line::from);
+    [Line::from(first)].into_iter().chain(later).collect()
 }
 
 /// The best value over the GPU time spent.

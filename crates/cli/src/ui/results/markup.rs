@@ -15,10 +15,8 @@ fn lines(
         Cell::Figure(own) => figure(own),
     };
     let header = sheet.header.iter().map(|title| escape(&clean(title))).collect();
-    [header]
-        .into_iter()
-        .chain(sheet.rows.iter().map(|row| row.iter().map(cell).collect()))
-        .collect()
+    let rows = sheet.rows.iter().map(|row| row.iter().map(cell).collect());
+    [header].into_iter().chain(rows).collect()
 }
 
 pub fn markdown(sheet: &Sheet) -> String {
@@ -47,10 +45,8 @@ fn escape_markdown(text: &str) -> String {
 
 /// A `tabular` that needs no package.
 pub fn latex(sheet: &Sheet) -> String {
-    let lines: Vec<String> = lines(sheet, escape_latex, latex_figure)
-        .iter()
-        .map(|cells| format!("{} \\\\\n", cells.join(" & ")))
-        .collect();
+    let rows = lines(sheet, escape_latex, latex_figure);
+    let lines = Vec::from_iter(rows.iter().map(|cells| format!("{} \\\\\n", cells.join(" & "))));
     let title = clean(&sheet.title);
     let notes: String = sheet.notes.iter().map(|note| format!("% {}\n", clean(note))).collect();
     let columns = "l".repeat(sheet.header.len());

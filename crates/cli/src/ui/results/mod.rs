@@ -68,10 +68,8 @@ pub fn warn<'a>(all: impl IntoIterator<Item = &'a Results>) {
 /// Tells the other caveats, for a format that has no place for them.
 pub fn explain(all: &[Results]) {
     for Results { experiment, caveats, .. } in all {
-        caveats
-            .iter()
-            .filter(|own| own.hint().is_none())
-            .for_each(|own| note!("{}", own.message(experiment)));
+        let notes = caveats.iter().filter(|own| own.hint().is_none());
+        notes.for_each(|own| note!("{}", own.message(experiment)));
     }
 }
 

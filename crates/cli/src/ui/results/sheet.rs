@@ -143,10 +143,8 @@ fn remarks(row: &Row) -> String {
         (row.stopped, "stopped early"),
         (row.not_done(), "not done"),
     ];
-    let counts = counts
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"));
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    let counts = counts.map(|(count, what)| format!("{count} {what}"));
     let mixed = if row.mixes_versions { "mixed " } else { "" };
     let code = (!row.code.is_empty()).then(|| format!("{mixed}code {}", row.code.join(" + ")));
     let no_rank = row.no_rank.map(|why| match why {
