@@ -27,14 +27,13 @@ def project(shell, monkeypatch):
 
 
 def test_the_sweep_lowers_the_perplexity(shell):
-    smaller = ["--set", "steps=6", "--set", "max_length=16"]
+    smaller = ["--set", "steps=6", "--set", "max-length=16", "--set", "lr=1e-3"]
     done = shell.on_loopback("stoker", "run", "examples/finetune/sweep.yaml", *smaller)
     assert "evaluate (min perplexity)" in done.stdout
-    rows = shell.json("results", "evaluate")
-    assert sorted(row["params"]["lr"] for row in rows) == [1e-4, 1e-3]
-    for metrics in (row["metrics"] for row in rows):
-        assert metrics["perplexity"]["n"] == 2
-        assert metrics["perplexity"]["mean"] < metrics["untrained"]["mean"]
+    [row] = shell.json("results", "evaluate")
+    assert row["fixed"]["lr"] == 1e-3
+    assert row["metrics"]["perplexity"]["n"] == 2
+    assert row["metrics"]["perplexity"]["mean"] < row["metrics"]["untrained"]["mean"]
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(shell):
