@@ -144,7 +144,10 @@ impl Design {
             return self.key_of_group(group);
         }
         let mut point = Points::default().of(run).into_params();
-        point.retain(|key, _| !self.experiment.search.contains_key(key));
+        // A parent's value is listed apart only where the search has chosen another.
+        let is_searched = |key: &str| self.experiment.search.contains_key(key);
+        point.retain(|key, _| !is_searched(key.strip_prefix("parent.").unwrap_or(key)));
+        let parent = run.parent.as_ref().map(|own| Points::default().of(&own.as_run()).params);
         // The seeds of a training have checkpoints of one name, in folders of their own.
         if let Some((key, path)) =
             self.experiment.checkpoints.as_ref().and_then(|own| run.params.get_key_value(&own.key))
@@ -153,7 +156,7 @@ impl Design {
             let name = path.rsplit('/').next().filter(|_| run.parent.is_some()).unwrap_or(&path);
             point.insert(key.clone(), Value::Text(name.into()));
         }
-        PointKey::of(&[&point])
+        PointKey::of(&[&point, &parent.unwrap_or_default()])
     }
 
     pub fn key_of_group(&self, group: usize) -> PointKey {
@@ -162,10 +165,8 @@ impl Design {
 
     /// Whether a point of a run is within the present ranges, and meets `only_if`.
     pub fn holds(&self, run: &Run, point: &Params) -> bool {
-        self.search.as_ref().is_none_or(|search| {
-            search.holds(&run.params, point)
-                && self.allows(&run.params, run.parent.as_deref()) != Ok(false)
-        })
+        self.search.as_ref().is_none_or(|search| search.holds(&run.params, point))
+            && self.allows(&run.params, run.parent.as_deref()) != Ok(false)
     }
 
     /// Whether it chooses runs from the results.

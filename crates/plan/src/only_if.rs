@@ -195,7 +195,7 @@ fn compare(left: &Term, operator: CmpOp, right: &Term) -> Result<bool, Fault> {
     // In binary, 0.1 + 0.2 is not quite 0.3.
     let is_equal = |one: &Term, other: &Term| match (one, other) {
         (Term::Number(one), Term::Number(other)) => {
-            (one - other).abs() <= 1e-12 * one.abs().max(other.abs())
+            one == other || (one - other).abs() <= 1e-12 * one.abs().min(other.abs())
         }
         _ => one == other,
     };
@@ -205,6 +205,9 @@ fn compare(left: &Term, operator: CmpOp, right: &Term) -> Result<bool, Fault> {
         (CmpOp::NotEq | CmpOp::IsNot, ..) => !is_same,
         (CmpOp::In | CmpOp::NotIn, _, Term::List(items)) => {
             items.iter().any(|item| is_equal(left, item)) == (operator == CmpOp::In)
+        }
+        (CmpOp::In | CmpOp::NotIn, Term::Text(part), Term::Text(whole)) => {
+            whole.contains(&**part) == (operator == CmpOp::In)
         }
         (CmpOp::Lt, Term::Number(left), Term::Number(right)) => left < right && !is_same,
         (CmpOp::LtE, Term::Number(left), Term::Number(right)) => left < right || is_same,
@@ -262,6 +265,13 @@ mod tests {
             "",
         ] {
             assert!(holds(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn infinity_is_above_every_number_and_in_finds_a_part_of_a_text() {
+        for text in ["epochs / (warmup - 5) > 4", "'gd' in opt.name", "'adam' not in opt.name"] {
+            assert_eq!(holds(text), Ok(true), "{text}");
         }
     }
 }

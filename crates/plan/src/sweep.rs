@@ -1,6 +1,5 @@
 //! What one `stoker run` asked for, in a form that needs its files no longer.
 
-use crate::only_if::OnlyIf;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +16,7 @@ use crate::design::Design;
 use crate::expand::{Choice, Expander, nothing_allowed};
 use crate::experiment::Experiment;
 use crate::inputs::Digests;
+use crate::relations::{check_budgets, check_conditions, check_goals, check_names};
 use crate::remarks::Remarks;
 use crate::request::Request;
 use crate::seeds::Seeds;
@@ -46,6 +46,15 @@ pub struct Top<'a> {
     pub own_seeds: Vec<u64>,
     /// It runs those points again, and so needs nothing from their folders.
     pub is_repeat: bool,
+}
+
+/// What a search or `seeds: auto` has chosen to run next.
+pub enum Addition<'a> {
+    Point(Choice),
+    /// In a search that comes after other runs. It has the parent and the seed of this run.
+    PointLike(&'a Run, Params),
+    /// A further seed of this run's point.
+    Seed(&'a Run, u64),
 }
 
 impl Sweep {
@@ -187,44 +196,21 @@ impl Sweep {
         Design::of(self.experiment(study.position)?)
     }
 
-    /// A run that a search has chosen, and all that come after it.
-    pub fn searched(
-        &self,
-        study: &Study,
-        choice: Choice,
-        store: &StorePaths,
-        digests: &mut Digests,
-    ) -> Result<Plan, Problem> {
-        let mut expander = Expander::new(store, digests);
-        expander.expand_chosen(self.experiment(study.position)?, vec![choice])?;
-        self.expand_after(study.position, expander, &|_| Ok(Vec::new()))
-    }
-
-    /// The same for a search that comes after other runs. The new run is `like` one that it has.
-    pub fn searched_like(
-        &self,
-        study: &Study,
-        like: &Run,
-        params: Params,
-        store: &StorePaths,
-        digests: &mut Digests,
-    ) -> Result<Plan, Problem> {
-        let mut expander = Expander::new(store, digests);
-        expander.expand_like(self.experiment(study.position)?, like, params)?;
-        self.expand_after(study.position, expander, &|_| Ok(Vec::new()))
-    }
-
-    /// A further seed of a run's point, and all that comes after it.
-    pub fn reseeded(
+    /// A run that was chosen by the results so far, and all that come after it.
+    pub fn add(
         &self,
         position: usize,
-        run: &Run,
-        seed: u64,
+        addition: Addition,
         store: &StorePaths,
         digests: &mut Digests,
     ) -> Result<Plan, Problem> {
-        let mut expander = Expander::new(store, digests);
-        expander.expand_seeds(self.experiment(position)?, &[(run, seed)])?;
+        let (mut expander, experiment) =
+            (Expander::new(store, digests), self.experiment(position)?);
+        match addition {
+            Addition::Point(choice) => expander.expand_chosen(experiment, vec![choice]),
+            Addition::PointLike(run, params) => expander.expand_like(experiment, run, params),
+            Addition::Seed(run, seed) => expander.expand_seeds(experiment, &[(run, seed)]),
+        }?;
         self.expand_after(position, expander, &|_| Ok(Vec::new()))
     }
 
@@ -405,67 +391,6 @@ fn begin_search(
     }
     expander.expand_chosen(experiment, chosen)?;
     expander.mark_optional(experiment);
-    Ok(())
-}
-
-/// A study knows its runs by its name.
-fn check_names(experiments: &[Experiment]) -> Result<(), Problem> {
-    let is_shared = |name: &str| experiments.iter().filter(|own| own.name == name).count() > 1;
-    match experiments.iter().find(|own| own.is_studied() && is_shared(&own.name)) {
-        Some(own @ Experiment { name, .. }) => Err(own.locate(Problem::new(
-            format!("several experiments are named `{name}`, so their runs would be compared"),
-            "give each that has `search`, `stop_early` or `seeds: auto` a name of its own",
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// The top of a file may have a budget for only some of its experiments.
-fn check_budgets(experiments: &[Experiment]) -> Result<(), Problem> {
-    let with_budget = || experiments.iter().filter(|own| own.budget.is_some());
-    match with_budget()
-        .next()
-        .filter(|_| !with_budget().any(|own| own.is_search() || own.adds_seeds()))
-    {
-        Some(own) => {
-            let message = "`budget` is for a search or for `seeds: auto`, and there is none";
-            Err(own
-                .locate(Problem::new(message, "add one of them, or leave it out").about("budget")))
-        }
-        None => Ok(()),
-    }
-}
-
-/// `only_if` may name the parameters of the experiments before.
-fn check_conditions(experiments: &[Experiment]) -> Result<(), Problem> {
-    for experiment in experiments.iter().filter(|own| !own.only_if.is_empty()) {
-        let parent = |child: &&Experiment| {
-            experiments.iter().find(|own| Some(&own.name) == child.after.as_ref())
-        };
-        let lineage = std::iter::successors(Some(experiment), parent);
-        let keys = Vec::from_iter(lineage.flat_map(wiring::parameter_names));
-        let check = |text: &String| OnlyIf::parse(text)?.check_names(keys.iter().map(|key| &**key));
-        experiment
-            .only_if
-            .iter()
-            .try_for_each(check)
-            .map_err(|problem| experiment.locate(problem))?;
-    }
-    Ok(())
-}
-
-fn check_goals(experiments: &[Experiment]) -> Result<(), Problem> {
-    let has_goal = |name: &str| {
-        experiments.iter().any(|own| own.name == name && own.recipe.metrics.goal.is_some())
-    };
-    for experiment in experiments.iter().filter(|own| own.top.is_some()) {
-        if let Some(parent) = experiment.after.as_ref().filter(|name| !has_goal(name)) {
-            let message = format!("`top` needs to know which points of `{parent}` are best");
-            let problem =
-                Problem::new(message, format!("give `{parent}` a `goal`, such as `max accuracy`"));
-            return Err(experiment.locate(problem.about("top")));
-        }
-    }
     Ok(())
 }
 

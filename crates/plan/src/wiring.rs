@@ -45,6 +45,10 @@ pub fn wire(
         }
         let (wiring, own_values) = &known[&key];
         own.own_setting = own_setting(own, own_values);
+        let unknown = own.search.keys().filter(|key| !own.own_setting.contains_key(*key));
+        remarks.notes.extend(unknown.filter(|_| !own.own_setting.is_empty()).map(|key| {
+            format!("your own value of `{key}` is not known; with it in `params`, the search starts there")
+        }));
         own.recipe.wiring = Some(wiring.clone());
     }
     Ok(())
@@ -62,9 +66,20 @@ fn own_setting(experiment: &Experiment, in_program: &BTreeMap<Key, String>) -> P
             .windows(2)
             .rfind(|pair| is_its_name(pair[0]) && !placeholder::is_template(pair[1]));
         let written = given.map(|pair| pair[1]).or(in_program.get(key).map(String::as_str));
-        Some((key.clone(), experiment.params.get(key).cloned().or(written.map(Value::literal))?))
+        Some((key.clone(), experiment.params.get(key).cloned().or(written.map(value_of))?))
     };
     experiment.search.keys().filter_map(value).collect()
+}
+
+/// A program writes `False`, `None` or `50_000` where a sweep has `false`, `null` or `50000`.
+fn value_of(written: &str) -> Value {
+    let digits = Value::literal(&written.replace('_', ""));
+    match Value::unquoted(written) {
+        _ if written == "None" => Value::Null,
+        Value::Text(_) if digits.as_f64().is_some() => digits,
+        Value::Template(_) => Value::literal(written),
+        value => value,
+    }
 }
 
 /// Reads the program of a recipe again, as it is in `files`.

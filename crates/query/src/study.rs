@@ -205,6 +205,11 @@ impl StudyReader {
         let group = entry.or_insert_with(|| {
             let mut label = run.parent.as_ref().map(|own| own.params.clone()).unwrap_or_default();
             label.retain(|key, _| !run.is_incidental(key));
+            let searched = self.design.search.iter().flat_map(|own| own.space.keys());
+            for key in searched {
+                let value = label.shift_remove(key);
+                label.extend(value.map(|value| (format!("parent.{key}").into(), value)));
+            }
             label.extend(self.design.label(position));
             Group { position, label, ..Group::default() }
         });

@@ -123,12 +123,14 @@ impl Verdict {
 
     pub fn against_own_setting(&self) -> Option<String> {
         let OwnSetting { lead, is_clear } = self.own_setting.as_ref()?;
+        let has_few_seeds = self.finding == Finding::FewSeeds;
+        let advice = if has_few_seeds { "; `seeds: auto` finds out" } else { "" };
         let (size, metric) = (self.spell(*lead), &self.goal.metric);
         Some(match (*lead > 0.0, is_clear) {
             (false, _) => "the search has found nothing better than your own setting".into(),
             (true, true) => format!("the best point beats your own setting by {size} in {metric}"),
             (true, false) => format!(
-                "the best point leads your own setting by {size} in {metric}, which may be luck"
+                "the best point leads your own setting by {size} in {metric}, which may be luck{advice}"
             ),
         })
     }

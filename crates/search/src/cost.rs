@@ -19,7 +19,6 @@ pub struct Costs {
 impl Costs {
     /// `None` until two runs have told of their cost.
     pub fn learn(cube: &Cube, history: &History) -> Option<Self> {
-        history.lengths();
         let mut known = Vec::new();
         for (point, places) in
             history.points().filter_map(|own| Some((own, cube.places(&own.params)?)))

@@ -112,7 +112,9 @@ impl History {
         self.points().flat_map(|point| point.trials.values())
     }
 
+    /// Each of their runs has its length, as far as that is known.
     pub(crate) fn points(&self) -> impl ExactSizeIterator<Item = &Point> + Clone {
+        self.lengths();
         self.points.values()
     }
 
@@ -131,13 +133,12 @@ impl History {
         self.timed().filter(|own| own.is_whole())
     }
 
-    /// Call it before any run is looked at by its progress.
     pub(crate) fn lengths(&self) -> &Lengths {
         self.lengths.get_or_init(|| {
             let steps =
                 |own: &Timed| Trajectory::new(&own.curve, Clock::Progress, 1.0, true).length();
-            let runs =
-                self.points().flat_map(|point| point.trials.values().map(move |own| (point, own)));
+            let points = self.points.values();
+            let runs = points.flat_map(|point| point.trials.values().map(move |own| (point, own)));
             let runs = runs.filter(|(_, own)| !own.curve.points.is_empty()).map(|(point, own)| {
                 (
                     own,

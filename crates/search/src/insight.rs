@@ -39,9 +39,8 @@ impl Search {
     pub fn insight(&self, history: &History, fixed: &Params, best: Option<&Params>) -> Insight {
         let cube = Cube::new(&self.space, fixed);
         let (scored, pending) = placed(&cube, history);
-        let differ = scored.iter().any(|(_, score)| *score != scored[0].1);
         // Only the results may say what matters, so this model has no hunches.
-        let model = differ.then(|| Model::fit(&cube, scored, pending, Vec::new())).flatten();
+        let model = Model::fit(&cube, scored, pending, Vec::new());
         Insight {
             importance: model
                 .filter(predicts)

@@ -3,8 +3,9 @@
 //! A length is a product: so many epochs, of so many examples, over the batch size. So this tries
 //! such products of what is known of each run, and keeps those that fit the runs which have finished.
 
+use heck::ToSnakeCase;
 use itertools::Itertools;
-use stoker_model::{Key, NAME_JOINERS, Params};
+use stoker_model::{Key, Params};
 
 /// A law fits if this share of the finished runs is within this part of its length.
 const FITTING_SHARE: f64 = 0.8;
@@ -63,12 +64,10 @@ impl Factor {
     /// What a parameter does to the length, if its name tells.
     fn by_name(key: &Key) -> Option<Self> {
         const LENGTHS: &str = "epoch epochs step steps timesteps iter iters iteration iterations rounds \
-            episodes updates nepochs niter niters";
+            round episodes updates nepochs niter niters passes estimators tokens";
         const PARTS: &str = "warmup warm eval log logging save decay print val freeze patience";
-        let name = key.to_lowercase();
-        let has = |list: &str| {
-            name.split(NAME_JOINERS).any(|word| list.split(' ').any(|own| own == word))
-        };
+        let name = key.to_snake_case();
+        let has = |list: &str| name.split('_').any(|word| list.split(' ').any(|own| own == word));
         match has(PARTS) {
             false if has("batch batchsize bs bsz accumulation accum") => {
                 Some(Self::Over(key.clone()))
@@ -110,7 +109,15 @@ impl Lengths {
         let finished = &finished[finished.len().saturating_sub(MOST_RUNS)..];
         let varies = |factor: &Factor| !all.iter().filter_map(|own| factor.of(own)).all_equal();
         let keys = all.iter().flat_map(|own| own.params.keys()).unique().collect_vec();
-        let named = keys.iter().filter_map(|key| Factor::by_name(key));
+        // Whatever its name, a parameter may be the length if it has been that so far.
+        let has_been_length = |factor: &Factor| {
+            let is_length =
+                |(clues, length): &(Clues, f64)| factor.of(clues) == Some(length.round());
+            !finished.is_empty() && finished.iter().all(is_length)
+        };
+        let named = keys.iter().filter_map(|&key| {
+            Factor::by_name(key).or(Some(Factor::Times(key.clone())).filter(has_been_length))
+        });
         let likely = [Factor::Total, Factor::Interval].into_iter().chain(named);
         let likely = likely.filter(varies).take(MOST_FACTORS).collect_vec();
         if finished.is_empty() {
@@ -210,6 +217,9 @@ mod tests {
             last_length(["epochs", "batch_size"], &[([2, 10], 20.0), ([2, 40], 5.0)], false),
             Some(20.0)
         );
+        for key in ["numEpochs", "T"] {
+            assert_eq!(last_length([key], &[([20], 20.0), ([100], 100.0)], false), Some(100.0));
+        }
         assert_eq!(last_length(["warmup_epochs"], &[([2], 20.0), ([8], 20.0)], false), Some(20.0));
     }
 

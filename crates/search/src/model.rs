@@ -50,6 +50,8 @@ impl Model {
         pending: Vec<Vec<f64>>,
         hunches: Vec<Hunch>,
     ) -> Option<Self> {
+        // Scores that are all equal say nothing of any place.
+        scored.iter().find(|own| own.1 != scored[0].1)?;
         scored.sort_by(|a, b| a.1.total_cmp(&b.1));
         if scored.len() > MOST_POINTS {
             let rest = scored.split_off(MOST_POINTS / 2);

@@ -52,8 +52,7 @@ impl Proposer<'_> {
             .into_iter()
             .flat_map(History::ranked);
         let guides = guides.filter(|own| cube.holds(&own.params)).take(GUIDES_TRIED);
-        let near_start = cube.places(&cube.start(start)).filter(|_| !start.is_empty());
-        let candidates = match (self.model(), near_start) {
+        let candidates = match (self.model(), self.start_places()) {
             (Some(model), _) if count.is_multiple_of(PROBE_EVERY) && count > 0 => {
                 probes(cube, &model, rng)
             }
@@ -69,21 +68,24 @@ impl Proposer<'_> {
         points.find(|point| !history.has(point) && is_allowed(point))
     }
 
+    /// `None` if nothing is known of the user's own setting.
+    fn start_places(&self) -> Option<Vec<f64>> {
+        self.cube.places(&self.cube.start(self.start)).filter(|_| !self.start.is_empty())
+    }
+
     /// `None` until there are enough points, of its own or of its guides.
     fn model(&self) -> Option<Model> {
-        let Self { cube, history, start, .. } = *self;
+        let Self { cube, history, .. } = *self;
         let earlier = history.guides().and_then(|history| Self { history, ..*self }.model());
         let (scored, pending) = placed(cube, history);
-        let differ = scored.iter().any(|(_, score)| *score != scored[0].1);
-        if !differ || scored.len() < FIRST_POINTS && earlier.is_none() {
+        if scored.len() < if earlier.is_some() { 2 } else { FIRST_POINTS } {
             return None;
         }
-        let start =
-            cube.places(&cube.start(start)).filter(|_| !start.is_empty()).and_then(|start| {
-                let own = scored.iter().find(|(places, _)| *places == start)?.1;
-                let beaten = scored.iter().filter(|(_, score)| *score > own).count();
-                Some((start, beaten as f64 / (scored.len() - 1) as f64))
-            });
+        let start = self.start_places().and_then(|start| {
+            let own = scored.iter().find(|(places, _)| *places == start)?.1;
+            let beaten = scored.iter().filter(|(_, score)| *score > own).count();
+            Some((start, beaten as f64 / (scored.len() - 1) as f64))
+        });
         let hunches = hunches(cube, scored.len(), start, earlier);
         Model::fit(cube, scored, pending, hunches)
     }

@@ -15,8 +15,6 @@ const EARLIEST: f64 = 0.03;
 
 /// For each point, its rank as a standard normal score. `None` if it has told nothing yet.
 pub fn scores(history: &History) -> Vec<Option<f64>> {
-    // Progress is measured against the lengths, which are learned on demand.
-    history.lengths();
     let clock = Clock::Progress;
     let points = Vec::from_iter(history.points());
     let longest = history.timed().map(|own| own.trajectory(clock).length()).fold(0.0, f64::max);

@@ -2,9 +2,9 @@
 
 use crate::budget::{Budget, Cost};
 use serde::{Deserialize, Serialize};
-use stoker_model::Params;
+use stoker_model::{Params, Value};
 
-use crate::history::{Fate, History, Point};
+use crate::history::{Fate, History};
 use crate::proposal::Proposer;
 use crate::space::{Cube, Space};
 
@@ -62,7 +62,7 @@ impl Search {
             return if is_open { Next::Wait } else { Next::Done(Limit::Budget) };
         }
         let has_all = self.count.is_some_and(|count| history.count() >= count);
-        let repeat = (seeds.len() > 1).then(|| repeat(history, seeds)).flatten();
+        let repeat = (seeds.len() > 1).then(|| self.repeat(history, seeds)).flatten();
         if !has_all && (repeat.is_none() || history.count() < POINTS_BEFORE_SEEDS) {
             let stream = blake3::hash(format!("{} {}", self.seed, history.count()).as_bytes());
             let mut rng = fastrand::Rng::with_seed(u64::from_le_bytes(std::array::from_fn(|at| {
@@ -108,17 +108,22 @@ impl Search {
 
     /// Whether a point is the user's own setting, in every parameter.
     pub fn is_own_setting(&self, point: &Params) -> bool {
-        point.iter().all(|(key, value)| {
-            self.start.get(key).is_some_and(|own| own.canonical() == value.canonical())
+        let is_same = |own: &Value, value: &Value| match own.as_f64().zip(value.as_f64()) {
+            Some((own, value)) => own == value,
+            None => own.canonical() == value.canonical(),
+        };
+        point.iter().all(|(key, value)| self.start.get(key).is_some_and(|own| is_same(own, value)))
+    }
+
+    /// The next seed of one of the best points. One at a time, since a point may drop out of the best.
+    /// The user's own setting gets its seeds too, since the winner is measured against it.
+    fn repeat(&self, history: &History, seeds: &[u64]) -> Option<Next> {
+        let best = history.count().div_ceil(POINTS_A_FAVOURITE);
+        let ranked = history.ranked().enumerate();
+        let favourites = ranked.filter(|(at, own)| *at < best || self.is_own_setting(&own.params));
+        favourites.filter(|(_, point)| !point.has(Fate::Open)).find_map(|(_, point)| {
+            let is_new = |seed: &&u64| point.trials.values().all(|own| own.seed != Some(**seed));
+            Some(Next::Run { point: point.params.clone(), seed: Some(*seeds.iter().find(is_new)?) })
         })
     }
-}
-
-/// The next seed of one of the best points. One at a time, since a point may drop out of the best.
-fn repeat(history: &History, seeds: &[u64]) -> Option<Next> {
-    let favourites = history.ranked().take(history.count().div_ceil(POINTS_A_FAVOURITE));
-    favourites.filter(|point| !point.has(Fate::Open)).find_map(|Point { params, trials }| {
-        let seed = seeds.iter().find(|seed| trials.values().all(|own| own.seed != Some(**seed)))?;
-        Some(Next::Run { point: params.clone(), seed: Some(*seed) })
-    })
 }

@@ -8,6 +8,9 @@ use crate::history::{Fate, History};
 use crate::moment::{Loss, Moment};
 use crate::trajectory::Clock;
 
+/// A value that was stored may be this far from the same one worked out anew.
+const ROUNDING: f64 = 1e-6;
+
 /// Stored as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,15 +32,15 @@ pub enum Judgement {
 
 impl StopRule {
     /// Whether a run that was stopped as losing should go on after all. That is asked only if the goal
-    /// `has_changed`, or if the run that led has come to nothing, so that no stop wavers with each result.
+    /// `has_changed`, or if the run that led with `best_then` has left or come to nothing. So no stop wavers with each result.
     pub fn should_go_on(
         &self,
         history: &History,
         run: RunKey,
         has_changed: bool,
+        best_then: f64,
         is_search: bool,
     ) -> bool {
-        history.lengths();
         let clock = self.clock();
         let Some(point) = history.points().find(|point| point.trials.contains_key(&run)) else {
             return false;
@@ -51,7 +54,8 @@ impl StopRule {
             return has_changed;
         }
         let Some(loss) = moment.standing().filter(|loss| loss.better > 0) else { return true };
-        (has_changed || moment.has_leader_fallen(loss.value))
+        let has_leader_left = loss.best > best_then + ROUNDING * best_then.abs();
+        (has_changed || has_leader_left || moment.has_leader_fallen(loss.value))
             && match self {
                 Self::Adaptive { .. } => caution(is_search).could_win(&moment),
                 Self::Hyperband { eta, .. } => !is_in_the_rear(&loss, *eta),
@@ -78,7 +82,6 @@ impl StopRule {
         let Some((point, trial)) = found.filter(|(point, _)| !point.has(Fate::Finished)) else {
             return Judgement::GoesOn(passed);
         };
-        history.lengths();
         let (clock, caution) = (self.clock(), caution(is_search));
         let points = &trial.curve.points;
         for index in points.partition_point(|own| own.0 <= passed)..points.len() {

@@ -73,8 +73,12 @@ impl<'a> Wirer<'a> {
         places: impl IntoIterator<Item = &'p Place<'p>>,
     ) {
         if let Ok([text]) = places.into_iter().map(|place| &place.texts[..]).all_equal_value() {
-            self.own_values.insert(key.clone(), text.clone());
+            self.note_own_text(key, text);
         }
+    }
+
+    pub fn note_own_text(&mut self, key: &Key, text: &str) {
+        self.own_values.insert(key.clone(), text.to_owned());
     }
 
     /// Without any, a parameter is kept off the command line.

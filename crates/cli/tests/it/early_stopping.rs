@@ -197,3 +197,14 @@ fn a_run_that_another_experiment_wants_in_full_reaches_its_end() {
     sandbox.run(GRID, "--name table --grid x=7").exits(0);
     assert_eq!(sandbox.column("state"), "succeeded succeeded succeeded succeeded stopped");
 }
+
+#[test]
+fn a_stopped_run_goes_on_once_the_points_that_beat_it_have_left_the_sweep() {
+    for change in ["--grid x=7,8", "--only-if 'x > 2'"] {
+        let sandbox = with_curve();
+        sandbox.run(GRID, "-j 1 --stop-early").exits(0);
+        sandbox.write("go", "");
+        sandbox.run(GRID, &format!("-j 1 --stop-early {change}")).exits(0);
+        assert_eq!(sandbox.json("ls --where x=7")[0]["state"], "succeeded", "{change}");
+    }
+}

@@ -78,3 +78,50 @@ fn only_if_keeps_points_out_of_a_grid_and_a_search() {
         assert!(sandbox.json("ls").iter().all(is_allowed));
     }
 }
+
+#[test]
+fn the_own_setting_is_that_of_the_named_config_and_may_be_a_truth_value() {
+    let sandbox = Sandbox::new();
+    let reader = "import sys, ast\nfor word in sys.argv[1:]:\n\
+        \x20if '=' not in word: exec(open(word).read())\n\
+        \x20else: assert word.startswith('--'); key, text = word[2:].split('='); globals()[key] = ast.literal_eval(text)\n";
+    sandbox.write("train.py", &format!("x = 0.1\nbias = False\n{reader}print('loss', x + bias)"));
+    sandbox.write("small.py", "x = 0.2\n");
+    let sweep = "command: python3 train.py small.py\ngoal: min loss\ncount: 1\n\
+        search: {x: {uniform: [0, 1]}, bias: {choice: [true, false]}}";
+    sandbox.run(sweep, "").exits(0);
+    assert_eq!(sandbox.json("ls")[0]["params"], json!({"x": 0.2, "bias": false}));
+}
+
+#[test]
+fn the_own_setting_gets_as_many_seeds_as_the_winner() {
+    let sandbox = Sandbox::new();
+    sandbox.write("train.py", TRAINER.replace("print(", "p.add_argument('--seed')\nprint("));
+    sandbox.run(&format!("{SEARCH}seeds: 3"), "-j 1").exits(0);
+    assert_eq!(sandbox.json("ls --where x=0.37").len(), 3);
+}
+
+#[test]
+fn the_own_setting_is_found_however_it_is_written() {
+    let options = "import argparse\np = argparse.ArgumentParser()\n\
+        p.add_argument('-l', '--lr', type=float, default=0.1)\np.add_argument('--amp', action='store_true')\n\
+        p.add_argument('--decay', type=float, default=0.0)\np.add_argument('--size', type=int, default=50_000)\n\
+        print('loss', p.parse_args().lr)";
+    let sweep = "command: python3 train.py -l 0.01\ngoal: min loss\ncount: 2\nsearch:\n\
+        \x20{lr: {uniform: [0, 1]}, amp: {choice: [true, false]}, decay: {choice: [0, 0.1]}, size: {int: [1, 60000]}}";
+    let sandbox = Sandbox::new();
+    sandbox.write("train.py", options);
+    sandbox.run(sweep, "-j 1").exits(0).says("nothing better than your own setting");
+    let own = json!({"lr": 0.01, "amp": false, "decay": 0, "size": 50000});
+    assert_eq!(sandbox.json("ls")[0]["params"], own);
+}
+
+#[test]
+fn a_search_may_try_the_value_that_its_parent_had() {
+    let sandbox = Sandbox::new();
+    let sweep = "style: none\ngoal: min loss\ncommand: echo loss {x}\nexperiments:\n\
+        - {name: base, params: {x: 2}}\n\
+        - {name: tune, after: base, search: {x: {choice: [1, 2, 3]}}, count: 3}";
+    sandbox.run(sweep, "-j 1").exits(0).says("4 runs: 4 succeeded");
+    assert_eq!(of_each(sandbox.json("best tune"), "/metrics/loss/mean"), json!([1.0]));
+}

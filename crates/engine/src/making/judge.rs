@@ -1,6 +1,7 @@
 //! Asking the runs that are losing to stop, and letting them go on once that no longer holds.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use stoker_backend::Result;
@@ -23,7 +24,7 @@ impl Judge {
     /// The runs that were stopped as losing, and could now win.
     pub fn revivals(&mut self, store: &Store, reader: &StudyReader) -> Result<Vec<RunKey>> {
         let StudyReader { design, groups, .. } = reader;
-        let mut revived = Vec::new();
+        let (mut revived, mut wanted) = (Vec::new(), WantedInFull::default());
         for member @ Member { stored, group, .. } in
             reader.current().filter(|own| !self.revived.contains(&own.stored.key))
         {
@@ -46,13 +47,12 @@ impl Judge {
                         &groups[*group].history,
                         stored.key,
                         has_changed,
+                        goal.orient(best.0),
                         design.search.is_some(),
                     )
                 }
             };
-            revived.extend(
-                (goes_on || is_wanted_in_full(store, reader, member)?).then_some(stored.key),
-            );
+            revived.extend((goes_on || wanted.has(store, reader, member)?).then_some(stored.key));
         }
         self.passed.extend(revived.iter().map(|&key| (key, f64::INFINITY)));
         self.revived.extend(&revived);
@@ -66,6 +66,7 @@ impl Judge {
         studies: impl Iterator<Item = &'a StudyReader>,
     ) -> Result<(Vec<RunKey>, Option<Duration>)> {
         let (mut losing, mut ages) = (Vec::new(), Vec::new());
+        let mut wanted = WantedInFull::default();
         for reader @ StudyReader { design, groups, .. } in studies {
             let Some((rule, goal)) =
                 design.stop_rule.as_ref().zip(design.recipe().metrics.goal.as_ref())
@@ -90,9 +91,7 @@ impl Judge {
                     design.search.is_some(),
                 ) {
                     Judgement::GoesOn(passed) => passed,
-                    Judgement::Stop(_) if is_wanted_in_full(store, reader, member)? => {
-                        f64::INFINITY
-                    }
+                    Judgement::Stop(_) if wanted.has(store, reader, member)? => f64::INFINITY,
                     Judgement::Stop(Loss { step, value, seeds, better, others, best }) => {
                         let [value, best] = [value, best].map(|own| Number(goal.orient(own)));
                         let cause = StopCause::Losing { seeds, better, others, best };
@@ -113,24 +112,42 @@ impl Judge {
     }
 }
 
-/// A search is measured against the user's own setting, and another experiment may have the run too.
-fn is_wanted_in_full(store: &Store, reader: &StudyReader, member: &Member) -> Result<bool> {
-    let is_adaptive = matches!(reader.design.stop_rule, Some(StopRule::Adaptive { .. }));
-    if is_adaptive
-        && reader.design.search.as_ref().is_some_and(|own| own.is_own_setting(&member.point))
-    {
-        return Ok(true);
-    }
-    for name in store
-        .experiments_of(member.stored.key)?
-        .into_iter()
-        .filter(|own| *own != reader.study.experiment)
-    {
-        let study = store.latest_studies()?.into_iter().find(|(_, own)| own.experiment == name);
-        let Some((launch, study)) = study else { return Ok(true) };
-        if stored_sweep(store, launch)?.design(&study)?.stop_rule.is_none() {
+/// The runs that must reach their end. It reads the store once, and so serves for one turn.
+#[derive(Default)]
+struct WantedInFull {
+    experiments_of_shared_runs: Option<HashMap<RunKey, Vec<Arc<str>>>>,
+    stops_early: HashMap<Arc<str>, bool>,
+}
+
+impl WantedInFull {
+    /// A search is measured against the user's own setting, and another experiment may have the run too.
+    fn has(&mut self, store: &Store, reader: &StudyReader, member: &Member) -> Result<bool> {
+        let StudyReader { design, study, .. } = reader;
+        let is_own_setting =
+            design.search.as_ref().is_some_and(|own| own.is_own_setting(&member.point));
+        if is_own_setting && matches!(design.stop_rule, Some(StopRule::Adaptive { .. })) {
             return Ok(true);
         }
+        let shared = match &mut self.experiments_of_shared_runs {
+            Some(shared) => shared,
+            unread => unread.insert(store.experiments_of_shared_runs()?),
+        };
+        let names = shared.get(&member.stored.key).into_iter().flatten();
+        for name in names.filter(|name| **name != study.experiment) {
+            if !self.stops_early.contains_key(name) {
+                self.stops_early.insert(name.clone(), stops_early(store, name)?);
+            }
+            if !self.stops_early[name] {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
-    Ok(false)
+}
+
+/// As the experiment was last asked for.
+fn stops_early(store: &Store, experiment: &str) -> Result<bool> {
+    let study = store.latest_studies()?.into_iter().find(|(_, own)| *own.experiment == *experiment);
+    let Some((launch, study)) = study else { return Ok(false) };
+    Ok(stored_sweep(store, launch)?.design(&study)?.stop_rule.is_some())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stoker_backend::Result;
 use stoker_launcher::Reply;
 use stoker_model::{Params, Plan, Problem, Run, RunId, RunKey, State, Unmade};
-use stoker_plan::{Digests, Sweep};
+use stoker_plan::{Addition, Digests, Sweep};
 use stoker_query::{Group, StudyReader};
 use stoker_search::{Fate, Limit, Next, Search};
 use stoker_store::Store;
@@ -120,19 +120,11 @@ impl SearchDriver {
                     continue;
                 }
             };
-            let paths = store.layout().paths();
-            let plan = match ready.iter().find(|run| run.seed == seed) {
-                Some(like) => sweep.searched_like(
-                    study,
-                    like,
-                    design.with_point(&like.params, &point),
-                    paths,
-                    digests,
-                )?,
-                None => {
-                    sweep.searched(study, design.run(*position, point, seed), paths, digests)?
-                }
+            let addition = match ready.iter().find(|run| run.seed == seed) {
+                Some(like) => Addition::PointLike(like, design.with_point(&like.params, &point)),
+                None => Addition::Point(design.run(*position, point, seed)),
             };
+            let plan = sweep.add(study.position, addition, store.layout().paths(), digests)?;
             self.proposed = Some(check_proposal(&plan, reader)?);
             return Ok(Choice::Run(plan.into()));
         }

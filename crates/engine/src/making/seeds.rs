@@ -8,7 +8,7 @@ use stoker_backend::Result;
 use stoker_host::now_ms;
 use stoker_launcher::Reply;
 use stoker_model::{LaunchKey, Plan, Problem, Run, RunKey, StoredRun, Unmade};
-use stoker_plan::{AutoSeeds, Digests, Sweep};
+use stoker_plan::{Addition, AutoSeeds, Digests, Sweep};
 use stoker_query::{StudyReader, refresh_metrics, searched};
 use stoker_results::{Results, Row, Scope};
 use stoker_search::{Cost, NextSeed, Runs, Seeding};
@@ -110,13 +110,8 @@ fn next_seed(
     let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, &own.run)));
     let has = |seed: &u64| row.members.iter().any(|key| by_key[key].seed == Some(*seed));
     let seed = *auto.seeds.iter().find(|seed| !has(seed)).expect("it has fewer runs than seeds");
-    let made = sweep.reseeded(
-        asked.position,
-        by_key[&row.members[0]],
-        seed,
-        store.layout().paths(),
-        digests,
-    );
+    let addition = Addition::Seed(by_key[&row.members[0]], seed);
+    let made = sweep.add(asked.position, addition, store.layout().paths(), digests);
     // Otherwise that run would be asked for without end.
     let is_new = |plan: &Plan| {
         plan.runs.first().is_some_and(|new| runs.iter().all(|own| own.run.id != new.id))

@@ -66,6 +66,19 @@ impl<'a> Opt<'a> {
         }
     }
 
+    /// Its value without its flag, where no literal with a text says that.
+    pub fn implicit_default(&self) -> Option<&'static str> {
+        match (self.default, &self.route) {
+            (Some(default), _) => default.expr.is_none_literal_expr().then_some("None"),
+            (_, Route::Option { truth: Truth::Switch { on, off }, .. }) => match (on, off) {
+                (Some(_), None) => Some("False"),
+                (None, Some(_)) => Some("True"),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     pub(super) fn set_truth(&mut self, new: Truth) {
         if matches!(new, Truth::Switch { .. }) {
             self.arity = Arity::None;

@@ -104,6 +104,13 @@ impl<'p> Router<'_, 'p, '_> {
             // Only a program that is seen to take its constants from the command line has the other name there.
             let is_seen =
                 matches!(program.parser.others, Others::Assignments { .. } | Others::HuggingFace);
+            // A file of settings that the command names takes the place of the program's constants.
+            let is_named = |place: &Place| {
+                program.arguments.iter().any(|word| place.source.path.ends_with(word))
+            };
+            if places.iter().any(is_named) {
+                places.retain(is_named);
+            }
             if let [setting] = &settings(places, name)[..] {
                 self.wirer.note_own_value(key, setting);
             }
@@ -147,7 +154,13 @@ impl<'p> Router<'_, 'p, '_> {
         // A file of settings may take the place of the default, in ways that cannot all be seen.
         let in_files =
             others.iter().filter(|own| own.found.is_some() && own.rank <= Rank::Possible);
-        self.wirer.note_own_value(key, default.iter().chain(in_files));
+        match option.implicit_default().filter(|_| in_files.clone().next().is_none()) {
+            Some(text) => self.wirer.note_own_text(key, text),
+            None => self.wirer.note_own_value(key, default.iter().chain(in_files)),
+        }
+        if let Some([(_, text)]) = program.given.values(option, program.arguments).as_deref() {
+            self.wirer.note_own_text(key, text);
+        }
         let overruling = overruled::places(program, option, others);
         self.wirer.note_own_value(key, &overruling);
         for place in &overruling {
