@@ -85,6 +85,13 @@ def photograph_terminal(page: Page, screen: str) -> None:
     page.locator("pre").screenshot(path=PICTURES / "top.png")
 
 
+def draw_figure(place: Scratch) -> None:
+    """That of the guide to a paper."""
+    (place.folder / "examples").symlink_to(PICTURES.parent.parent / "examples")
+    place.time("stoker run examples/optimizers/study.yaml")
+    place.time(f"stoker plot main --x lr -o {PICTURES / 'figure.png'}")
+
+
 def main() -> None:
     with scratch(build()) as place, chromium() as browser:
         place.env.update(TERM="xterm-256color", STOKER_DIR=str(place.folder / ".stoker"))
@@ -102,6 +109,7 @@ def main() -> None:
         page.wait_for_function("[...Plot.all].slice(0, 4).every(plot => !plot.isStale)")
         page.screenshot(path=PICTURES / "report.png")
         photograph_terminal(page, screen)
+        draw_figure(place)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ import stoker
 from conftest import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
-TUTORIAL = REPOSITORY / "docs/tutorial.md"
+# Their examples build on each other, and must print what the page shows.
+WALKS = [REPOSITORY / "docs/tutorial.md", REPOSITORY / "docs/guides/paper.md"]
 
 
 def blocks(page):
@@ -26,7 +27,7 @@ BLOCKS = [
     pytest.param(language, text, id=f"{title(page)}-{number}")
     for page in PAGES
     for number, (language, text) in enumerate(blocks(page))
-    if language != "text" and page != TUTORIAL
+    if language != "text" and page not in WALKS
 ]
 # These build or test the project, as CI does around this test. test_install and test_finetune have
 # the rest.
@@ -134,10 +135,11 @@ def check_that_only_better_changes_stay(shell, loop):
     assert "LOSS = 1" in Path("train.py").read_text()
 
 
-def test_the_tutorial_prints_what_it_shows(shell):
+@pytest.mark.parametrize("page", WALKS, ids=title)
+def test_a_walk_through_prints_what_it_shows(shell, page):
     shutil.copytree(REPOSITORY / "examples", "examples")
     script, shown = "exec 2>&1\n", []
-    for language, text in blocks(TUTORIAL):
+    for language, text in blocks(page):
         if language == "text":
             shown += text.splitlines()
         else:

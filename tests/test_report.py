@@ -175,3 +175,23 @@ def test_a_search_shows_its_best_value_over_time_and_what_matters(shell, report)
     assert plot(page, "importance", "data[0].x")[-1] > 0.8
     assert "at the lower edge of its range" in page.inner_text("main")
     assert page.locator("main img").count() == 0
+
+
+def test_each_data_set_has_its_plots_and_each_method_its_colour(shell, report):
+    score = "int(lr) + len(method) + 100 * len(data)"
+    shell.write(
+        "t.py", f"import sys\n_, method, data, lr = sys.argv\nprint('acc 0\\nacc', {score})"
+    )
+    command = "python3 -S t.py {method} {dataset} {lr}"
+    sweep = {"command": command, "style": "none", "goal": "max acc"}
+    sweep["grid"] = {"method": ["a", "bb"], "dataset": ["hard", "easier"], "lr": [1, 2, 3, 4, 5]}
+    shell.write("sweep.json", json.dumps(sweep))
+    shell.run("stoker", "run", "sweep.json")
+    page = report()
+    cells = page.locator("table.main td").all_inner_texts()
+    assert cells == ["a", "406.0", "606.0", "bb", "407.0", "607.0"]
+    legends = page.locator("div.legend").all_text_contents()
+    assert legends == ["method=a lr=5method=bb lr=5"] * 2
+    against_lr = page.locator(".plot.parameter").nth(1).evaluate("plot => plot.data")
+    lines = {trace["line"]["color"]: trace["y"] for trace in against_lr if "line" in trace}
+    assert list(lines.values()) == [[402, 403, 404, 405, 406], [403, 404, 405, 406, 407]]

@@ -51,6 +51,9 @@ def results(
 
     It takes what `runs` takes, and `by`, `only` and `against` as `stoker results` does. With
     `against` there are also `NAME_diff`, `NAME_diff_low` and `NAME_diff_high`.
+
+    With `rows` or `columns` it is the table of a paper: a record for each row, in which `NAME` is
+    each column's. There are also `NAME_mark`, and `NAME_chosen_KEY` for each chosen setting.
     """
     flags = [*_repeated("where", where), *_repeated("against", against), "--json"]
     rows = _ask("results", names, flags, selectors)
@@ -58,9 +61,11 @@ def results(
     for message, hint in caveats.items():
         if hint is not None:
             warnings.warn(f"{message}\nhint: {hint}", stacklevel=2)
+    if rows and "cells" in rows[0]:
+        return _joined([row["params"] for row in rows], cells=[_cells(row) for row in rows])
     return _joined(
         [{**{field: row[field] for field in _ROW_FIELDS}, **_statistics(row)} for row in rows],
-        params=[{**row["params"], **row["fixed"]} for row in rows],
+        params=[{**row["params"], **row["chosen"], **row["fixed"]} for row in rows],
     )
 
 
@@ -117,14 +122,26 @@ def _params(run: Record) -> Record:
 def _statistics(row: Record) -> Record:
     fields: Record = {}
     for name, own in row["metrics"].items():
-        numbers = {"mean": own["mean"], "std": own["std"]}
-        if difference := row.get("differences", {}).get(name):
-            low, high = difference["interval"] or (None, None)
-            numbers.update(diff=difference["mean"], diff_low=low, diff_high=high)
-        for part, value in numbers.items():
-            fields[f"{name}_{part}"] = math.nan if value is None else float(value)
-        fields[f"{name}_n"] = own["n"]
+        fields.update(_numbers(name, own, row.get("differences", {}).get(name)))
     return fields
+
+
+def _cells(row: Record) -> Record:
+    fields: Record = {}
+    for name, own in row["cells"].items():
+        fields.update(_numbers(name, own, own["difference"]))
+        fields[f"{name}_mark"] = own["mark"]
+        fields.update({f"{name}_chosen_{key}": value for key, value in own["chosen"].items()})
+    return fields
+
+
+def _numbers(name: str, statistic: Record, difference: Record | None) -> Record:
+    numbers = {"mean": statistic["mean"], "std": statistic["std"]}
+    if difference:
+        low, high = difference["interval"] or (None, None)
+        numbers.update(diff=difference["mean"], diff_low=low, diff_high=high)
+    floats = {part: math.nan if own is None else float(own) for part, own in numbers.items()}
+    return {f"{name}_{part}": own for part, own in {**floats, "n": statistic["n"]}.items()}
 
 
 def _joined(records: list[Record], **groups: list[Record]) -> list[Record]:

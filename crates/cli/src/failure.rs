@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use stoker_model::Problem;
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 pub struct Failure {
     problem: Problem,

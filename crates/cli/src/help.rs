@@ -5,7 +5,7 @@ use clap::Command;
 const TASKS: [(&str, &[&str]); 7] = [
     ("Start", &["run", "plan", "rerun", "exec"]),
     ("Watch", &["ls", "top", "logs", "show", "wait"]),
-    ("Compare", &["results", "best", "report", "diff", "checkout"]),
+    ("Compare", &["results", "best", "plot", "report", "diff", "checkout"]),
     ("Change the queue", &["pause", "resume", "set", "cancel"]),
     ("Free the disk", &["clean", "rm"]),
     ("Data", &["tokenize", "checkpoint"]),

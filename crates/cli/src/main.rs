@@ -5,8 +5,10 @@ mod ui;
 
 mod args;
 mod commands;
+mod curves;
 mod difference;
 mod failure;
+mod figure;
 mod help;
 mod interrupt;
 mod launch;
@@ -57,6 +59,7 @@ enum Command {
     Checkout(command::checkout::Args),
     Results(command::results::Args),
     Best(command::best::Args),
+    Plot(command::plot::Args),
     Report(command::report::Args),
     Top(command::top::Args),
     Gpus(command::gpus::Args),
@@ -131,6 +134,7 @@ fn dispatch(Cli { command, verbose }: Cli) -> Result<ExitCode> {
         Command::Checkout(args) => args.run(),
         Command::Results(args) => args.run(),
         Command::Best(args) => args.run(),
+        Command::Plot(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Top(args) => args.run(),
         Command::Gpus(args) => args.run(),

@@ -19,6 +19,7 @@ mod metric;
 mod metric_name;
 mod options;
 mod outcome;
+mod outline;
 
 pub mod placeholder;
 mod placement;
@@ -60,9 +61,13 @@ pub use gpu_state::{GpuState, Share};
 pub use keys::{LaunchKey, RunKey};
 pub use masking::{masked, without_logins};
 pub use metric::{Goal, Metric, MetricSpec, Reduce};
-pub use metric_name::{MetricName, NAME_JOINERS, is_counter, is_held_out, is_same_name, is_timing};
+pub use metric_name::{
+    MetricName, NAME_JOINERS, is_counter, is_held_out, is_maximised, is_same_name, is_share,
+    is_timing,
+};
 pub use options::{Options, Selection};
 pub use outcome::{Cause, Outcome, Symptom, Verdict};
+pub use outline::Outline;
 pub use placement::{PlacedGpu, Placement, SlurmJob};
 pub use plan::{Plan, SourceKey, Study, Unmade};
 pub use problem::{Place, Problem, nearest};

@@ -1,12 +1,11 @@
 //! Where a run's numbers are to be found, and which of them counts.
 
-use crate::metric_name::is_timing;
 use std::str::FromStr;
 
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::metric_name::is_counter;
+use crate::metric_name::{is_counter, is_maximised, is_timing, without_split};
 use crate::problem::Problem;
 
 /// Stored as JSON: new fields need a default.
@@ -156,6 +155,22 @@ impl MetricSpec {
             .iter()
             .find(|own| own.name == name && matches!(own.reduce, Reduce::Min | Reduce::Max));
         goal.map(|goal| goal.maximise).or(reduced.map(|own| own.reduce == Reduce::Max))
+    }
+
+    /// Which way a metric is better: as the sweep says, or else as its name does.
+    pub fn direction(&self, name: &str) -> Option<Goal> {
+        let asked = self.goal.iter().chain(&self.select).find(|own| own.metric == name);
+        let reduce = self.metrics.iter().find(|own| own.name == name).map(|own| own.reduce);
+        let maximise = match (asked, reduce) {
+            (Some(goal), _) => goal.maximise,
+            (_, Some(Reduce::Max)) => true,
+            (_, Some(Reduce::Min)) => false,
+            _ => is_maximised(name).or_else(|| {
+                let goal = self.goal.as_ref()?;
+                (without_split(&goal.metric) == without_split(name)).then_some(goal.maximise)
+            })?,
+        };
+        Some(Goal { metric: name.to_owned(), maximise })
     }
 
     /// How a run's series of this name becomes one number, in words.

@@ -66,6 +66,12 @@ pub fn is_held_out(name: &str) -> bool {
         .any(|word| ["val", "valid", "validation", "dev", "eval", "test"].contains(&word))
 }
 
+/// The words of a name, less those that say which data it is of.
+pub(crate) fn without_split(name: &str) -> Vec<String> {
+    let words = name.split(NAME_JOINERS).map(str::to_lowercase);
+    words.filter(|word| word != "train" && !is_held_out(word)).collect()
+}
+
 /// Whether a metric tells of the training's course or pace, rather than of its result.
 pub fn is_counter(name: &str) -> bool {
     const COUNTED: &str = "epoch epochs step steps iter iteration flos flops runtime time second \
@@ -95,6 +101,30 @@ pub fn is_timing(name: &str) -> bool {
             .any(|word| list.split(' ').any(|own| own == word))
     };
     (has(TIMINGS) || name.ends_with("/s") || name.ends_with("per_s")) && !has(RESULTS)
+}
+
+/// Whether a metric with these values is a share of a whole, such as an accuracy or an error rate.
+pub fn is_share(name: &str, mut values: impl Iterator<Item = f64>) -> bool {
+    let is_loss = name.to_lowercase().split(NAME_JOINERS).any(|word| word == "loss");
+    !is_loss && !is_counter(name) && !is_timing(name) && !values.any(|own| own.abs() > 1.0)
+}
+
+/// Whether more of a metric is better. `None` if its name does not tell, or tells both.
+pub fn is_maximised(name: &str) -> Option<bool> {
+    const MORE: &str = "acc acc1 acc5 accuracy auc auroc bleu dice f1 iou map miou mrr ndcg precision \
+        psnr r2 recall return reward rouge ssim success";
+    const LESS: &str = "bpb bpc bpd cer ece err error fid latency loss lpips mae mse nll perplexity \
+        ppl regret rmse wer";
+    let name = name.to_lowercase();
+    let words = name.split(|c: char| !c.is_alphanumeric());
+    let has = |list: &str| words.clone().any(|word| list.split(' ').any(|own| own == word));
+    (has(MORE) != has(LESS)).then(|| has(MORE))
+}
+
+#[test]
+fn a_direction_is_told_only_by_a_plain_name() {
+    let directions = ["Test/acc", "val_loss", "reward_loss", "entropy"].map(is_maximised);
+    assert_eq!(directions, [Some(true), Some(false), None, None]);
 }
 
 #[test]

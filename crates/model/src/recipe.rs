@@ -15,6 +15,7 @@ use crate::command::Command;
 use crate::early_stop::StopIf;
 use crate::masking::{Rule, mask_value, without_logins};
 use crate::metric::MetricSpec;
+use crate::outline::Outline;
 use crate::problem::Problem;
 use crate::slurm::Slurm;
 use crate::value::{Key, Params, Value};
@@ -92,6 +93,8 @@ pub struct Recipe {
     /// All the experiments of its sweep, if that has several.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub sweep: Arc<[String]>,
+    #[serde(skip_serializing_if = "Outline::is_empty")]
+    pub outline: Arc<Outline>,
     /// A digest of each variable that its command expands, as it was when its runs were asked for.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, String>,

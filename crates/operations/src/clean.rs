@@ -108,11 +108,11 @@ fn worth_keeping(
     // Ranked by the selected runs alone, a best point could lose some of its seeds.
     let mut runs = store.runs()?;
     query.measure(store, &mut runs)?;
-    let all = ranked_tables(store, &runs, &|_| true, &[])?;
+    let all = ranked_tables(store, &runs, &|_| true)?;
     // What a sweep file makes today has a best point of its own, even if older points were better.
     let files = &query.named.files;
     let made = runs.iter().filter(|own| files.values().any(|keys| keys.contains(&own.key)));
-    let of_files = ranked_tables(store, made, &|name| files.contains_key(name), &[])?;
+    let of_files = ranked_tables(store, made, &|name| files.contains_key(name))?;
     let open = HashSet::<RunKey>::from_iter(
         runs.iter().filter(|own| !own.status.state().has_ended()).map(|own| own.key),
     );

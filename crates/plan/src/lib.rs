@@ -17,6 +17,7 @@ mod inputs;
 mod lint;
 mod only_if;
 mod order;
+mod outline;
 mod overrides;
 mod points;
 mod read;

@@ -20,7 +20,7 @@ use crate::relations::{check_budgets, check_conditions, check_goals, check_names
 use crate::remarks::Remarks;
 use crate::request::Request;
 use crate::seeds::Seeds;
-use crate::{compare, lint, order, read, repeats, stop_if, wiring};
+use crate::{compare, lint, order, outline, read, repeats, stop_if, wiring};
 
 /// How many points of a search are checked before it starts.
 const SAMPLES: usize = 32;
@@ -102,6 +102,7 @@ impl Sweep {
         }
         remarks.notes.extend(experiments.iter().find_map(|own| own.seeds.as_ref()?.note()));
         repeats::settle(&mut experiments)?;
+        outline::add_outlines(&mut experiments);
         wiring::wire(&mut experiments, request.store, &mut remarks)?;
         if experiments.len() > 1 {
             let names = Arc::from_iter(experiments.iter().map(|own| own.name.clone()).unique());

@@ -97,7 +97,7 @@ impl Query {
             })?;
         }
         if let Some(count) = self.top {
-            let mut all = ranked_tables(store, &runs, &|name| self.named.wants(name), &[])?;
+            let mut all = ranked_tables(store, &runs, &|name| self.named.wants(name))?;
             keep_rankable(&mut all)?;
             let best =
                 all.iter().flat_map(|results| Results::first_of(results.ranked_rows(), count));
@@ -115,7 +115,7 @@ impl Query {
     ) -> Result<()> {
         let passing =
             HashSet::<RunKey>::from_iter(runs.iter().filter(|own| test(own)).map(|own| own.key));
-        let all = ranked_tables(store, runs.iter(), &|name| self.named.wants(name), &[])?;
+        let all = ranked_tables(store, runs.iter(), &|name| self.named.wants(name))?;
         let rows = all.iter().flat_map(|results| &results.rows);
         let in_rows = HashSet::<&RunKey>::from_iter(
             rows.filter(|row| row.members.iter().any(|key| passing.contains(key)))

@@ -5,7 +5,7 @@ use crate::searches::latest_searches;
 use std::borrow::Cow;
 
 use stoker_backend::Result;
-use stoker_model::{Key, Problem, StoredRun, masked};
+use stoker_model::{Problem, StoredRun, masked};
 use stoker_results::{Results, Scope};
 use stoker_secrets::Masker;
 use stoker_store::Store;
@@ -18,13 +18,13 @@ pub fn tables(
     store: &Store,
     runs: &[StoredRun],
     wanted: &dyn Fn(&str) -> bool,
-    by: &[Key],
+    splits_seeds: bool,
 ) -> Result<Vec<Results>> {
-    let mut all = ranked_tables(store, runs, wanted, by)?;
+    let mut all = tabulate(store, runs, wanted, splits_seeds)?;
     let masker = Masker::of_environment();
     for results in &mut all {
-        for params in results.rows.iter_mut().map(|row| &mut row.params).chain([&mut results.fixed])
-        {
+        let of_rows = results.rows.iter_mut().flat_map(|row| [&mut row.params, &mut row.chosen]);
+        for params in of_rows.chain([&mut results.fixed, &mut results.setup]) {
             if let Cow::Owned(shown) = masked(params, &masker) {
                 *params = shown;
             }
@@ -47,7 +47,15 @@ pub fn ranked_tables<'a>(
     store: &Store,
     runs: impl IntoIterator<Item = &'a StoredRun>,
     wanted: &dyn Fn(&str) -> bool,
-    by: &[Key],
+) -> Result<Vec<Results>> {
+    tabulate(store, runs, wanted, false)
+}
+
+fn tabulate<'a>(
+    store: &Store,
+    runs: impl IntoIterator<Item = &'a StoredRun>,
+    wanted: &dyn Fn(&str) -> bool,
+    splits_seeds: bool,
 ) -> Result<Vec<Results>> {
     let mut shared = store.experiments_of_shared_runs()?;
     shared.values_mut().for_each(|names| names.retain(|name| wanted(name)));
@@ -59,7 +67,7 @@ pub fn ranked_tables<'a>(
     let searches = latest_searches(store, &Vec::from_iter(runs.iter().map(AsRef::as_ref)))?;
     Ok(stoker_results::tables(
         runs.iter().map(AsRef::as_ref),
-        &Scope { shared, troubled, by, versions, searches },
+        &Scope { shared, troubled, splits_seeds, versions, searches },
     ))
 }
 

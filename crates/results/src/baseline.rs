@@ -1,15 +1,20 @@
 //! Each row's difference from the row that it is compared against.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use stoker_model::{Filter, Key, Problem, Value, all_hold};
+use stoker_model::{CODE, Filter, Key, Problem, Test, Value, all_hold};
 use vecmap::VecMap;
 
+use crate::joining::EXPERIMENT;
 use crate::row::{Column, NoRank, Row};
 use crate::table::Results;
+use crate::tuning::spelling;
 
-/// A row's baseline passes the filters, and has the row's other parameters. If only one row passes,
-/// in its own table or else in all, that is the baseline of every row.
+/// A row of one of several tables.
+type Address = (usize, usize);
+
+/// A row's baseline passes the filters, and is its [counterpart](counterparts). If no row of a table
+/// passes, and only one in all tables does, that is the baseline.
 pub fn compare(all: &mut [Results], against: &[Filter]) -> Result<(), Problem> {
     let narrowed = |filter: &Filter| {
         let sets =
@@ -26,52 +31,93 @@ pub fn compare(all: &mut [Results], against: &[Filter]) -> Result<(), Problem> {
     if everywhere.is_empty() {
         return Err(no_baseline(all, against));
     }
+    let free = Vec::from_iter(against.iter().map(|filter| filter.key.clone()));
     let mut pairs = Vec::new();
     for (table, own) in baselines.iter().enumerate() {
-        for (index, row) in all[table].rows.iter().enumerate().filter(|(at, _)| !own.contains(at)) {
-            let is_counterpart = |other: &&usize| {
-                let mut others = all[table].rows[**other].params.iter();
-                others.all(|(key, value)| {
-                    against.iter().any(|filter| filter.key == *key)
-                        || row.params.get(key).map(Value::canonical) == Some(value.canonical())
-                })
-            };
-            let counterparts = Vec::from_iter(own.iter().filter(is_counterpart));
-            let baseline = match (&own[..], &counterparts[..], &everywhere[..]) {
-                ([only], ..) | (_, &[only], _) => (table, *only),
-                ([], _, [only]) => *only,
-                _ => continue,
-            };
-            pairs.push(((table, index), baseline));
+        match (&own[..], &everywhere[..]) {
+            ([], [only]) => {
+                pairs.extend((0..all[table].rows.len()).map(|row| ((table, row), *only)))
+            }
+            _ => {
+                let (_, found) = counterparts(&all[table], own, &free);
+                pairs.extend(found.into_iter().map(|(row, other)| ((table, row), (table, other))));
+            }
         }
     }
-    for (results, own) in all.iter_mut().zip(&baselines) {
-        for (index, row) in results.rows.iter_mut().enumerate() {
-            (row.is_baseline, row.differences) = (own.contains(&index), VecMap::new());
-        }
-    }
-    for &((table, index), (other_table, other)) in &pairs {
-        let (row, baseline) = (&all[table].rows[index], &all[other_table].rows[other]);
-        let adds_seeds = all[table].adds_seeds || all[other_table].adds_seeds;
-        let difference = |name: &Column| {
-            Some((name.clone(), row.tested(baseline, name, pairs.len(), adds_seeds)?))
-        };
-        all[table].rows[index].differences = row.metrics.keys().filter_map(difference).collect();
-    }
+    subtract(all, &baselines, &pairs);
     Ok(())
 }
 
+/// Each row with the one baseline that agrees with it wherever the baselines differ from each other,
+/// except in the `free` keys. Also returns the keys in which they must agree.
+pub(crate) fn counterparts(
+    results: &Results,
+    baselines: &[usize],
+    free: &[Key],
+) -> (Vec<Key>, Vec<(usize, usize)>) {
+    let value = |at: usize, key: &Key| results.rows[at].params.get(key).map(spelling);
+    let differs = |key: &&Key| {
+        !free.contains(key)
+            && baselines.iter().any(|&at| value(at, key) != value(baselines[0], key))
+    };
+    let keys = Vec::from_iter(results.keys.iter().filter(differs).cloned());
+    let values = |at: usize| Vec::from_iter(keys.iter().map(|key| value(at, key)));
+    let mut alike = HashMap::<_, Vec<usize>>::new();
+    baselines.iter().for_each(|&at| alike.entry(values(at)).or_default().push(at));
+    let pair = |at: usize| match alike.get(&values(at))?[..] {
+        [only] if only != at => Some((at, only)),
+        _ => None,
+    };
+    let pairs = (0..results.rows.len()).filter_map(pair).collect();
+    (keys, pairs)
+}
+
+/// Marks each table's `baselines`, and gives the first of each pair its difference from the second.
+pub(crate) fn subtract(
+    all: &mut [Results],
+    baselines: &[Vec<usize>],
+    pairs: &[(Address, Address)],
+) {
+    for (results, own) in all.iter_mut().zip(baselines) {
+        results.forget_baselines();
+        own.iter().for_each(|&at| results.rows[at].is_baseline = true);
+    }
+    for &((table, index), (other_table, other)) in pairs {
+        let (row, baseline) = (&all[table].rows[index], &all[other_table].rows[other]);
+        let adds_seeds = all[table].adds_seeds || all[other_table].adds_seeds;
+        let difference = |name: &Column| {
+            let tries = all[table].tries(row, name).max(all[other_table].tries(baseline, name));
+            Some((name.clone(), row.tested(baseline, name, pairs.len() * tries, adds_seeds)?))
+        };
+        all[table].rows[index].differences = row.metrics.keys().filter_map(difference).collect();
+    }
+}
+
+impl Results {
+    /// Compares each row with the first of the versions that its sweep names, if the table shows them.
+    pub(crate) fn compare_versions(&mut self) {
+        self.forget_baselines();
+        if let Some(first) = self.revisions.first().cloned() {
+            let baseline = Filter { key: CODE.into(), test: Test::OneOf(vec![Value::Text(first)]) };
+            _ = compare(std::slice::from_mut(self), &[baseline]);
+        }
+    }
+
+    fn forget_baselines(&mut self) {
+        for row in &mut self.rows {
+            (row.is_baseline, row.differences) = (false, VecMap::new());
+        }
+    }
+}
+
 fn passing(results: &Results, against: &[Filter]) -> Vec<usize> {
-    let name = Value::Text(results.experiment.clone());
     let holds = |row: &Row, filter: &Filter| {
-        let own = row.params.get(&filter.key).or(results.fixed.get(&filter.key));
-        let own = own.or((&*filter.key == "experiment").then_some(&name));
-        own.is_some_and(|own| filter.test.passes_parameter(own))
+        results.value(row, &filter.key).is_some_and(|own| filter.test.passes_parameter(&own))
     };
     let passes = |index: &usize| all_hold(against, |filter| holds(&results.rows[*index], filter));
     // A whole experiment is represented by its best point.
-    let is_whole = against.iter().all(|filter| &*filter.key == "experiment")
-        && !results.keys.iter().any(|key| &**key == "experiment");
+    let is_whole = against.iter().all(|filter| &*filter.key == EXPERIMENT)
+        && !results.keys.iter().any(|key| &**key == EXPERIMENT);
     let most = if is_whole && results.ranked_rows().next().is_some() { 1 } else { usize::MAX };
     let mut rows = Vec::from_iter((0..results.rows.len()).filter(passes).take(most));
     let is_current = |index: &usize| results.rows[*index].no_rank != Some(NoRank::Outdated);
@@ -83,7 +129,7 @@ fn passing(results: &Results, against: &[Filter]) -> Vec<usize> {
 
 fn no_baseline(all: &[Results], against: &[Filter]) -> Problem {
     let keys = all.iter().flat_map(|results| results.keys.iter().chain(results.fixed.keys()));
-    let keys = BTreeSet::from_iter(keys.map(|key: &Key| &**key).chain(["experiment"]));
+    let keys = BTreeSet::from_iter(keys.map(|key: &Key| &**key).chain([EXPERIMENT]));
     match against.iter().find(|filter| !keys.contains(&*filter.key)) {
         Some(filter) => Problem::unknown("parameter", &filter.key, keys),
         None => Problem::new(

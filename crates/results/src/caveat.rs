@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use stoker_model::{Goal, Key, Params, RunId, Value, count, listed};
@@ -91,9 +92,44 @@ pub enum Caveat {
         kept: String,
     },
     AllStopped,
+    /// Each row is the best of several points, which differ in these keys.
+    Tuned {
+        goal: Goal,
+        keys: Vec<Key>,
+    },
+    /// In these cells the chosen value is the highest that was tried, or the lowest.
+    EdgeOfGrid {
+        key: Key,
+        is_upper: bool,
+        cells: Vec<Params>,
+    },
+    /// A cell's best point may be among those that have lost to the points of other cells.
+    StoppedByOthers {
+        points: usize,
+    },
+    /// The first experiment has points for a cell that has those of the second.
+    LeftOut([Arc<str>; 2]),
+    ExperimentsDiffer {
+        experiments: [Arc<str>; 2],
+        files: Vec<String>,
+    },
+    /// In a table of several experiments, a caveat of one.
+    In(Arc<str>, Box<Caveat>),
 }
 
 impl Caveat {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::In(_, own) => own.kind(),
+            own => own.into(),
+        }
+    }
+
+    /// Whether it falls when the rows are ranked anew.
+    pub(crate) fn is_about_order(&self) -> bool {
+        matches!(self, Self::RankedOnSharedSeeds | Self::LuckySurvivors { .. })
+    }
+
     /// The caveat in words, for the table of the experiment `name`.
     pub fn message(&self, name: &str) -> String {
         match self {
@@ -168,6 +204,31 @@ impl Caveat {
                 "run {run} replaced {file}, which is kept as {kept}; if all runs should add to it, list it in `shared`"
             ),
             Self::AllStopped => format!("no run of `{name}` has reached its end"),
+            Self::Tuned { goal, keys } => {
+                format!("each result is that of the best {}, by {goal}", listed(keys))
+            }
+            Self::EdgeOfGrid { key, is_upper, cells } => {
+                let cells = listed(cells.iter().map(assignments).filter(|own| !own.is_empty()));
+                let cells = if cells.is_empty() { cells } else { format!(", for {cells}") };
+                let end = if *is_upper { "highest" } else { "lowest" };
+                format!("the best {key} is the {end} that was tried{cells}")
+            }
+            Self::StoppedByOthers { points } => format!(
+                "`{name}` has stopped {} early, perhaps for losing to points of another cell",
+                count(*points, "point")
+            ),
+            Self::LeftOut([other, counted]) => {
+                format!(
+                    "where both `{counted}` and `{other}` have results, those of `{counted}` count"
+                )
+            }
+            Self::ExperimentsDiffer { experiments: [one, other], files } => {
+                format!(
+                    "`{one}` and `{other}` were run with different versions of {}",
+                    listed(files)
+                )
+            }
+            Self::In(name, own) => own.message(name),
         }
     }
 
@@ -204,6 +265,16 @@ impl Caveat {
             Self::AllStopped => {
                 "`stoker ls` says why; `stoker rerun --state stopped` lets them finish"
             }
+            Self::EdgeOfGrid { .. } => {
+                "a value beyond it may be better: add one, and run the sweep again"
+            }
+            Self::StoppedByOthers { .. } => {
+                "run the sweep again with `--stop-early=false`, so that each cell gets its true best"
+            }
+            Self::ExperimentsDiffer { .. } => {
+                "unless that is what you compare, run both again: only what is out of date is repeated"
+            }
+            Self::In(_, own) => return own.hint(),
             _ => return None,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::pivot::Mark;
 use crate::statistics::{Difference, Statistic};
 
 const DIGITS: i32 = 4;
@@ -12,14 +13,18 @@ pub struct Figure {
     pub interval: Option<[String; 2]>,
     /// How many runs the figure is over, if that is fewer than have finished.
     pub n: Option<usize>,
-    pub is_best: bool,
+    pub mark: Option<Mark>,
     /// It is a difference for which chance is ruled out.
     pub is_clear: bool,
 }
 
-/// How a column spells its numbers: with so many decimals, or else with exponents.
+/// How a column spells its numbers.
 #[derive(Clone, Copy)]
-pub struct Scale(Option<usize>);
+pub struct Scale {
+    /// Without these, the numbers get exponents.
+    decimals: Option<usize>,
+    factor: f64,
+}
 
 impl Scale {
     /// Unless `digits` says, the largest mean gets four digits, and the smallest two.
@@ -29,11 +34,17 @@ impl Scale {
         let least = magnitudes.iter().min().unwrap_or(&0);
         let most = magnitudes.iter().max().unwrap_or(&0);
         let fitting = (DIGITS - 1 - most).max(1 - least).max(0) as usize;
-        Self(digits.or((*least >= -3 && *most < 9).then_some(fitting)))
+        Self { decimals: digits.or((*least >= -3 && *most < 9).then_some(fitting)), factor: 1.0 }
+    }
+
+    /// For shares. Papers give them with one decimal.
+    pub fn percent(digits: Option<usize>) -> Self {
+        Self { decimals: digits.or(Some(1)), factor: 100.0 }
     }
 
     pub fn spell(self, value: f64) -> String {
-        match self.0 {
+        let value = value * self.factor;
+        match self.decimals {
             _ if !value.is_finite() => value.to_string(),
             Some(decimals) => format!("{value:.decimals$}"),
             None => format!("{value:.3e}"),
@@ -56,7 +67,7 @@ impl Figure {
             interval: None,
             n: (statistic.n < succeeded).then_some(statistic.n),
             is_clear: false,
-            is_best: false,
+            mark: None,
         }
     }
 
@@ -67,7 +78,7 @@ impl Figure {
             interval: difference.interval.map(|ends| ends.map(|end| scale.with_sign(end.0))),
             n: difference.pairs.filter(|pairs| *pairs < succeeded),
             is_clear: difference.is_clear,
-            is_best: false,
+            mark: None,
         }
     }
 }

@@ -3,6 +3,8 @@
 //! [`Points`] says which runs differ only in their seed, and [`rank`] puts points in order. All that
 //! names a best point asks these two, mostly through [`tables`].
 
+mod ablation;
+mod arrangement;
 mod baseline;
 mod caveat;
 mod checkpoints;
@@ -11,28 +13,37 @@ mod contest;
 mod ending;
 mod fair_value;
 mod figures;
+mod file_order;
 mod ignored;
+mod joining;
 mod judging;
+mod pivot;
 mod point;
 mod ranking;
+mod roles;
 mod row;
 mod sequential;
 mod statistics;
 mod table;
 mod tabulate;
+mod tuning;
 mod verdict;
 mod versions;
 
-pub use baseline::compare;
+pub use ablation::BASE;
+pub use arrangement::{Against, Arrangement, keep_tables_with};
 pub use caveat::Caveat;
 pub use contest::Contest;
 pub use figures::{Figure, Scale};
+pub use joining::EXPERIMENT;
+pub use pivot::{Entry, Mark, Pivot, PivotColumn};
 pub use point::{Point, PointKey, Points, Seed};
 pub use ranking::{Standing, rank};
+pub use roles::{MOST_LINES, Roles};
 pub use row::{Column, Measure, NoRank, Row, Searched};
 pub use sequential::Comparison;
 pub use statistics::{Difference, Statistic};
 pub use table::Results;
-pub use tabulate::{Scope, tables};
+pub use tabulate::{SEED, Scope, tables};
 pub use verdict::{Finding, Rival, Verdict};
 pub use versions::VersionsOfRuns;

@@ -1,8 +1,8 @@
 //! One point's row of a table.
 
-use crate::sequential::Comparison;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_with::SerializeDisplay;
@@ -12,12 +12,18 @@ use vecmap::VecMap;
 use crate::ending::{Ending, LastSteps, LostParents};
 use crate::point::{PointKey, Seed};
 use crate::ranking::Standing;
+use crate::sequential::Comparison;
 use crate::statistics::{BySeed, Difference, Sample, Statistic};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Row {
+    pub experiment: Arc<str>,
     /// The values that differ between the rows of its table.
     pub params: Params,
+    /// The values with which it has won among the points that have its `params`.
+    pub chosen: Params,
+    /// In an ablation, what it changes in the base.
+    pub changes: String,
     pub members: Vec<RunKey>,
     /// The runs whose numbers count.
     pub finished: usize,
@@ -42,8 +48,13 @@ pub struct Row {
     /// Its first metric less what its runs had with the version before.
     pub change: Option<Difference>,
     pub is_baseline: bool,
-    /// The row less its baseline, if it has been [compared](crate::compare) with one.
+    /// The row less its baseline, if it has been compared with one.
     pub differences: VecMap<Column, Difference>,
+    /// Its position in the order of the file.
+    pub(crate) place: usize,
+    pub(crate) is_base_case: bool,
+    /// How many points it was chosen from.
+    pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.
     pub(crate) lost: Vec<Option<Seed>>,
     /// The oldest of its open runs.
@@ -86,7 +97,7 @@ pub struct Column {
     pub reduction: Option<Box<str>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Measure {
     pub statistic: Statistic,
     /// Each finished run that has the metric, with its seed and its value.
@@ -99,8 +110,6 @@ pub(crate) struct Surroundings<'a> {
     pub last_steps: LastSteps,
     pub lost_parents: &'a LostParents,
     pub copies: HashSet<RunKey>,
-    /// The user has asked for means over some parameters too.
-    pub is_pooled: bool,
 }
 
 impl Row {
@@ -162,6 +171,11 @@ impl Row {
         self.members.len() - self.finished - self.failed - self.diverged - self.stopped
     }
 
+    /// Whether none of its runs has come to a bad end, and all are of the present code.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.no_rank.is_none() && self.failed + self.diverged + self.lost_parents == 0
+    }
+
     /// Runs that end first may differ from the others, as when a bad seed stops early. So a verdict
     /// counts a run only once all the older runs of its row have ended.
     pub(crate) fn is_settled(&self, run: RunKey) -> bool {
@@ -193,14 +207,7 @@ impl Row {
         adds_seeds: bool,
     ) -> Option<Difference> {
         let usual = self.less(other, column)?;
-        let settled = |row: &Self| row.values(column, |key| row.is_settled(key));
-        let is_sound = |row: &Self| {
-            row.no_rank != Some(NoRank::LostSeeds)
-                && !row.has_earlier_result
-                && !row.is_disturbed(column)
-        };
-        let test = Comparison::of(&settled(self)?, &settled(other)?, comparisons)
-            .filter(|_| is_sound(self) && is_sound(other));
+        let test = self.test(other, column, comparisons);
         Some(match test {
             Some(test) if adds_seeds => test.difference(),
             None if adds_seeds => Difference { interval: None, ..usual },
@@ -209,6 +216,29 @@ impl Row {
                 Difference { is_clear: test.is_some_and(agrees), ..usual }
             }
         })
+    }
+
+    /// Whether chance is ruled out, in one of so many `comparisons`.
+    pub(crate) fn is_clearly_behind(
+        &self,
+        best: &Self,
+        column: &Column,
+        goal: &Goal,
+        comparisons: usize,
+    ) -> bool {
+        let test = self.test(best, column, comparisons);
+        test.is_some_and(|own| goal.orient(own.mean) > 0.0 && own.is_clear())
+    }
+
+    fn test(&self, other: &Self, column: &Column, comparisons: usize) -> Option<Comparison> {
+        let settled = |row: &Self| row.values(column, |key| row.is_settled(key));
+        let is_sound = |row: &Self| {
+            row.no_rank != Some(NoRank::LostSeeds)
+                && !row.has_earlier_result
+                && !row.is_disturbed(column)
+        };
+        Comparison::of(&settled(self)?, &settled(other)?, comparisons)
+            .filter(|_| is_sound(self) && is_sound(other))
     }
 
     /// Where it stands by those of its finished runs that are `counted`.
@@ -231,10 +261,7 @@ impl Measure {
         let originals =
             Vec::from_iter(runs.iter().copied().filter(|(key, _)| !table.copies.contains(key)));
         let samples = originals.iter().map(|(_, sample)| *sample);
-        let statistic = match table.is_pooled {
-            true => Statistic::of(samples.map(|(_, value)| value)),
-            false => BySeed::from_iter(samples).statistic(),
-        };
+        let statistic = BySeed::from_iter(samples).statistic();
         // A row of nothing but copies has its one value for every seed, and can be paired on any.
         if originals.len() > 1 {
             runs = originals;

@@ -91,3 +91,8 @@ fn has_enough_seeds(counts: [usize; 2], comparisons: usize) -> bool {
     let fluke = 2.0 * counts.map(|own| (own as f64 / all).powi(own as i32)).iter().product::<f64>();
     counts[0].min(counts[1]) > 1 && fluke <= FLUKE_RISK / comparisons.max(2) as f64
 }
+
+/// The fewest seeds on each side with which one of so many `comparisons` can be clear.
+pub(crate) fn seeds_needed(comparisons: usize) -> usize {
+    (2..).find(|&seeds| has_enough_seeds([seeds; 2], comparisons)).expect("flukes get ever rarer")
+}

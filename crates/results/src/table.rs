@@ -1,16 +1,20 @@
-//! One experiment's results: a row for each point.
+//! The results of an experiment, or of several: a row for each point.
 
-use crate::verdict::Verdict;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stoker_model::{Goal, Key, MetricName, Params, Problem, RunKey};
+use indexmap::IndexMap;
+use stoker_model::{
+    Goal, Key, LaunchKey, MetricName, Outline, Params, Problem, Recipe, RunKey, Value, Version,
+};
 
 use crate::caveat::Caveat;
+use crate::joining::EXPERIMENT;
 use crate::ranking::rank;
-use crate::row::{Column, NoRank, Row};
+use crate::row::{Column, Measure, NoRank, Row};
+use crate::verdict::Verdict;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Results {
     pub experiment: Arc<str>,
     pub goal: Option<Goal>,
@@ -19,6 +23,12 @@ pub struct Results {
     /// The parameters that differ between rows, and those that do not.
     pub keys: Vec<Key>,
     pub fixed: Params,
+    /// The command, the environment and the like, as far as all rows have the same.
+    pub setup: Params,
+    /// The keys of its rows' chosen values.
+    pub chosen: Vec<Key>,
+    /// Set in an ablation: the keys that a row has in common with its base, such as the data set.
+    pub unchanged_keys: Option<Vec<Key>>,
     /// The metrics that the sweep names, with the goal first. Then the others, with counters last.
     pub metrics: Vec<Column>,
     pub named_metrics: usize,
@@ -33,9 +43,80 @@ pub struct Results {
     pub adds_seeds: bool,
     /// Set for a table that is shown, before any row is left out.
     pub verdict: Option<Verdict>,
+    /// The last launch that has queued one of its runs.
+    pub last_launch: LaunchKey,
+    /// That of its newest run.
+    pub(crate) recipe: Arc<Recipe>,
+    /// Each of its experiments, in the order of their file.
+    pub(crate) outlines: IndexMap<Arc<str>, Arc<Outline>>,
+    /// What its newest runs have read.
+    pub(crate) version: Arc<Version>,
 }
 
 impl Results {
+    pub fn has_experiment(&self, name: &str) -> bool {
+        self.outlines.contains_key(name)
+    }
+
+    /// Which way a metric is better, if that is known.
+    pub fn direction(&self, column: &Column) -> Option<Goal> {
+        self.recipe.metrics.direction(&column.metric.name)
+    }
+
+    /// A row's numbers, if they may go into a paper. Those of a row without a rank may be only the lucky ones.
+    pub fn measure<'r>(&self, row: &'r Row, metric: &Column) -> Option<&'r Measure> {
+        let counts = row.rank.is_some() || self.goal_column.is_none() && row.is_whole();
+        row.metrics.get(metric).filter(|_| counts)
+    }
+
+    pub fn has_key(&self, key: &Key) -> bool {
+        self.keys.contains(key) || self.fixed.contains_key(key) || **key == *EXPERIMENT
+    }
+
+    /// A row's value for any key that the table [has](Self::has_key).
+    pub fn value(&self, row: &Row, key: &Key) -> Option<Value> {
+        let own = row.params.get(key).or(self.fixed.get(key)).cloned();
+        own.or_else(|| (**key == *EXPERIMENT).then(|| Value::Text(row.experiment.clone())))
+    }
+
+    pub(crate) fn rows_in_file_order(&self) -> Vec<&Row> {
+        let mut rows = Vec::from_iter(&self.rows);
+        rows.sort_by_key(|row| row.place);
+        rows
+    }
+
+    /// An ablation is read in the order of its file, and any other table with the best row first.
+    pub fn shown_rows(&self) -> Vec<&Row> {
+        match self.unchanged_keys {
+            Some(_) => self.rows_in_file_order(),
+            None => self.rows.iter().collect(),
+        }
+    }
+
+    /// How many points have had a try at a row's value. Only the goal has chosen among them.
+    pub(crate) fn tries(&self, row: &Row, column: &Column) -> usize {
+        if self.goal_column.as_ref() == Some(column) { row.tries.max(1) } else { 1 }
+    }
+
+    pub(crate) fn without_rows(&self) -> Self {
+        Self {
+            experiment: self.experiment.clone(),
+            goal: self.goal.clone(),
+            goal_column: self.goal_column.clone(),
+            fixed: self.fixed.clone(),
+            metrics: self.metrics.clone(),
+            caveats: self.caveats.clone(),
+            revisions: self.revisions.clone(),
+            verdict: self.verdict.clone(),
+            recipe: self.recipe.clone(),
+            outlines: self.outlines.clone(),
+            named_metrics: self.named_metrics,
+            adds_seeds: self.adds_seeds,
+            last_launch: self.last_launch,
+            ..Self::default()
+        }
+    }
+
     /// Best first.
     pub fn ranked_rows(&self) -> impl Iterator<Item = &Row> + Clone {
         self.rows.iter().take_while(|row| row.rank.is_some())
@@ -110,7 +191,10 @@ impl Results {
 
     /// Most points of a search are stopped early, and on a screen they would bury the others.
     pub fn set_stopped_apart(&mut self) {
-        let is_stopped = |row: &mut Row| row.stopped + row.diverged == row.members.len();
+        let is_list = self.unchanged_keys.is_none();
+        let is_stopped = |row: &mut Row| {
+            is_list && row.tries == 0 && row.stopped + row.diverged == row.members.len()
+        };
         self.stopped_rows += self.rows.extract_if(.., is_stopped).count();
     }
 

@@ -1,24 +1,27 @@
 //! From runs to a table for each experiment.
 
-use crate::baseline::compare;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use stoker_model::{
-    CODE, Filter, Key, MetricName, MetricSpec, Params, Reason, Run, RunKey, State, StoredRun, Test,
-    Value, WORKING, is_counter, is_held_out,
+    CODE, Key, MetricName, MetricSpec, Params, Reason, Run, RunKey, State, StoredRun, Value,
+    WORKING, is_counter, is_held_out,
 };
 
 use crate::caveat::Caveat;
 use crate::checkpoints::{Group, split_by_checkpoint};
 use crate::checks;
 use crate::ending::{LastSteps, LostParents};
+use crate::file_order::place_rows;
 use crate::ignored::{copies, ignored_parameter};
 use crate::point::{Point, PointKey, Points, Seed, defining_params};
 use crate::row::{Column, NoRank, Row, Searched, Surroundings};
 use crate::table::Results;
 use crate::versions::{Generations, VersionsOfRuns};
+
+/// The key by which a user asks for the seeds of a point apart.
+pub const SEED: &str = "seed";
 
 /// What tables are made of, besides their runs.
 #[derive(Default)]
@@ -27,8 +30,8 @@ pub struct Scope<'a> {
     pub shared: HashMap<RunKey, Vec<Arc<str>>>,
     /// Runs that may have gone wrong, selected or not. One may be a lost seed of a row's parents.
     pub troubled: &'a [StoredRun],
-    /// If any are given, a row is all the runs that agree in these parameters.
-    pub by: &'a [Key],
+    /// Each seed of a point gets a row of its own.
+    pub splits_seeds: bool,
     pub versions: VersionsOfRuns,
     /// The runs of each experiment's search, as that was last asked for.
     pub searches: HashMap<Arc<str>, HashMap<RunKey, Searched>>,
@@ -56,21 +59,23 @@ pub fn tables<'a>(runs: impl IntoIterator<Item = &'a StoredRun>, scope: &Scope) 
 fn table(
     experiment: &Arc<str>,
     mut runs: Vec<&StoredRun>,
-    Scope { by, versions, searches, .. }: &Scope,
+    Scope { splits_seeds, versions, searches, .. }: &Scope,
     lost_parents: &LostParents,
 ) -> Results {
     let mut points = Points::default();
     let named = runs.iter().filter(|own| own.run.recipe.is_of_other_version());
     let revisions =
         IndexSet::<Key>::from_iter(named.flat_map(|own| own.run.recipe.revision.clone()));
-    let with_code = |mut point: Point, is_shown: bool| {
-        if is_shown && !revisions.is_empty() {
+    let mut groups = group(&runs, |run| {
+        let mut point = points.of(run);
+        if !revisions.is_empty() {
             let name = point.params.get(CODE).cloned().unwrap_or(Value::Text(WORKING.into()));
             point.params.shift_insert(0, CODE.into(), name);
         }
+        let seed = run.seed.filter(|_| *splits_seeds);
+        point.params.extend(seed.map(|seed| (SEED.into(), Value::integer(seed))));
         point
-    };
-    let mut groups = group(&runs, |run| with_code(points.of(run), true));
+    });
     leave_out_mended(&mut groups, &mut runs);
     let mut generations = Generations::of(&runs, versions);
     if groups.iter_mut().map(|(_, own)| generations.drop_spare_seeds(own)).max() == Some(true) {
@@ -80,15 +85,8 @@ fn table(
         generations = Generations::of(&runs, versions);
     }
     let adds_seeds = runs.iter().any(|own| own.run.recipe.adds_seeds);
-    if adds_seeds && !by.is_empty() {
-        keep_common_seeds(&groups, &mut runs);
-    }
-    let groups = match by {
-        [] => groups.into_iter().flat_map(split_by_checkpoint).collect(),
-        _ => group(&runs, |run| with_code(pooled(run, by), by.iter().any(|key| **key == *CODE))),
-    };
-    let (ages, groups): (Vec<_>, Vec<_>) =
-        groups.into_iter().flat_map(|own| generations.split(own)).unzip();
+    let groups = groups.into_iter().flat_map(split_by_checkpoint);
+    let (ages, groups): (Vec<_>, Vec<_>) = groups.flat_map(|own| generations.split(own)).unzip();
     // A shared run has the goal of the experiment that last asked for it.
     let newest = runs.iter().rfind(|own| own.run.experiment == *experiment).unwrap_or(&runs[0]);
     let spec = &newest.run.recipe.metrics;
@@ -96,8 +94,7 @@ fn table(
         spec,
         last_steps: LastSteps::of(&runs),
         lost_parents,
-        copies: if by.is_empty() { copies(&groups) } else { HashSet::new() },
-        is_pooled: !by.is_empty(),
+        copies: copies(&groups),
     };
 
     let varying = |part: fn(&Point) -> &Params| {
@@ -106,8 +103,7 @@ fn table(
             IndexSet::<&Key>::from_iter(groups.iter().flat_map(|(point, _)| part(point).keys()));
         let varies = |key: &&Key| {
             let first = spelling(&groups[0].0, key);
-            by.contains(key)
-                || ***key == *CODE && !revisions.is_empty()
+            ***key == *CODE && !revisions.is_empty()
                 || groups.iter().any(|(point, _)| spelling(point, key) != first)
         };
         Vec::from_iter(keys.into_iter().filter(varies).cloned())
@@ -117,11 +113,18 @@ fn table(
         [swept.clone(), varying(|point| &point.setup), varying(|point| &point.passing)].concat();
     let mut fixed = groups[0].0.params.clone();
     fixed.retain(|key, _| !keys.contains(key));
+    let mut setup = groups[0].0.setup.clone();
+    setup.retain(|key, _| !keys.contains(key));
+    let outline = &newest.run.recipe.outline;
+    let won = outline.chosen.iter().filter_map(|key| Some((key.clone(), fixed.get(key)?.clone())));
+    let won = Params::from_iter(won);
     let mut rows = Vec::from_iter(groups.iter().map(|(point, runs)| {
         let shown = point.entries().filter(|(key, _)| keys.contains(key));
         let params = shown.map(|(key, value)| (key.clone(), value.clone()));
-        Row::of(params.collect(), runs, &surroundings)
+        let row = Row::of(params.collect(), runs, &surroundings);
+        Row { experiment: experiment.clone(), chosen: won.clone(), ..row }
     }));
+    place_rows(&mut rows, &Vec::from_iter(groups.iter().map(|own| &own.0.params)), &swept, outline);
     mark_superseded(&mut rows, &groups, &surroundings.copies);
 
     let (metrics, named_metrics) = columns(&rows, spec);
@@ -129,11 +132,7 @@ fn table(
         row.code = Vec::from_iter(
             generations.label(&runs[0].run, age).filter(|_| row.not_done() < runs.len()),
         );
-        row.searched = searches
-            .get(experiment)
-            .and_then(|all| all.get(&runs[0].key))
-            .copied()
-            .filter(|_| by.is_empty());
+        row.searched = searches.get(experiment).and_then(|all| all.get(&runs[0].key)).copied();
         row.no_rank = match row.searched {
             _ if age > 0 => Some(NoRank::Outdated),
             Some(Searched { is_outside: true, .. }) => Some(NoRank::Outside),
@@ -154,14 +153,18 @@ fn table(
         goal_column: metrics[..named_metrics].iter().find(is_goal).cloned(),
         keys,
         fixed,
+        setup,
+        chosen: won.into_keys().collect(),
         metrics,
         named_metrics,
         rows,
-        stopped_rows: 0,
-        caveats: Vec::new(),
         revisions: revisions.into_iter().collect(),
         adds_seeds,
-        verdict: None,
+        last_launch: runs.iter().map(|own| own.status.queued_by()).max().unwrap_or_default(),
+        recipe: newest.run.recipe.clone(),
+        outlines: [(experiment.clone(), outline.clone())].into(),
+        version: generations.newest().into(),
+        ..Results::default()
     };
     results.caveats = checks::caveats(&results, &groups, &newest.run);
     let has_copies = |row: &&Row| row.members.iter().any(|key| surroundings.copies.contains(key));
@@ -172,11 +175,7 @@ fn table(
     results.caveats.extend(ignored_parameter(&swept, &results.rows));
     results.caveats.extend(generations.caveats());
     results.put_in_order();
-    if let Some(first) = results.revisions.first().cloned() {
-        let baseline = Filter { key: CODE.into(), test: Test::OneOf(vec![Value::Text(first)]) };
-        // It fails only if `--by` has pooled the versions.
-        _ = compare(std::slice::from_mut(&mut results), &[baseline]);
-    }
+    results.compare_versions();
     results
 }
 
@@ -187,26 +186,6 @@ fn group<'a>(runs: &[&'a StoredRun], mut point_of: impl FnMut(&Run) -> Point) ->
         groups.entry(point.key()).or_insert((point, Vec::new())).1.push(stored);
     }
     groups.into_values().collect()
-}
-
-/// A mean over points must weigh them alike, although `seeds: auto` gives the best ones the most seeds.
-fn keep_common_seeds(points: &[Group], runs: &mut Vec<&StoredRun>) {
-    let seeds =
-        |(_, runs): &Group| HashSet::<_>::from_iter(runs.iter().map(|own| Seed::of(&own.run)));
-    let common =
-        points.iter().map(seeds).reduce(|all, own| &all & &own).filter(|all| !all.is_empty());
-    runs.retain(|own| common.as_ref().is_none_or(|all| all.contains(&Seed::of(&own.run))));
-}
-
-fn pooled(run: &Run, by: &[Key]) -> Point {
-    let all = run.all_params();
-    let value = |key: &Key| {
-        all.get(key).cloned().or(run.seed.filter(|_| &**key == "seed").map(Value::integer))
-    };
-    Point {
-        params: by.iter().filter_map(|key| Some((key.clone(), value(key)?))).collect(),
-        ..Point::default()
-    }
 }
 
 /// Leaves out a point of which no run has come to anything, once later launches have done all its

@@ -67,6 +67,11 @@ impl Generations {
         runs.len() < count
     }
 
+    /// All that the newest runs of the working tree have read.
+    pub fn newest(&self) -> Version {
+        self.lines.get(&None).and_then(|all| all.first()).cloned().unwrap_or_default()
+    }
+
     pub fn label(&self, run: &Run, age: usize) -> Option<String> {
         label(self.lines.get(&line_of(run))?, age)
     }

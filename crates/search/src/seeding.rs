@@ -80,7 +80,21 @@ impl Seeding<'_> {
             let is_ahead = runs[0].made as f64 > worth * runs[nearest].made as f64;
             wanted.insert(usize::from(is_ahead), 0);
         }
+        // The user also wants to know whether the search was worth it.
+        if let Some(own) = self.unbeaten_own_setting() {
+            match runs[own].made < runs[0].made {
+                true => wanted.insert(0, own),
+                false => wanted.push(0),
+            }
+        }
         wanted
+    }
+
+    /// The user's own setting, while more seeds may yet show that the best point beats it.
+    fn unbeaten_own_setting(&self) -> Option<usize> {
+        let is_beaten = self.contest.has_winner()
+            || self.contest.compare_with_own_setting().is_some_and(|own| own.is_clear());
+        self.contest.own_setting.filter(|&at| at > 0 && !is_beaten && !self.is_hopeless(at))
     }
 
     /// The rivals that are still worth seeds, the nearest first, each with its distance.
@@ -91,12 +105,6 @@ impl Seeding<'_> {
         let mut open = Vec::from_iter(open.into_iter().map(|at| (at, distances[at])));
         // With a tie at the top there is no winner to prove, and only a better point matters.
         open.retain(|(_, distance)| tied.is_empty() || *distance < BEHIND);
-        // The user also wants to know whether the search was worth it.
-        let own =
-            self.contest.own_setting.filter(|at| *at > 0 && !tied.is_empty() && !tied.contains(at));
-        let is_proven = self.contest.compare_with_own_setting().is_some_and(|own| own.is_clear());
-        let own = own.filter(|at| !is_proven && open.iter().all(|(other, _)| other != at));
-        open.extend(own.map(|at| (at, distances[at])));
         open.sort_by(|a, b| a.1.total_cmp(&b.1));
         open
     }

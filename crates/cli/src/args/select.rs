@@ -5,7 +5,7 @@ use stoker_model::{Filter, Goal, Key, State, StoredRun};
 use stoker_operations::room::{self, Opened};
 use stoker_plan::parse_filter;
 use stoker_query::{Query, Selector};
-use stoker_results::Results;
+use stoker_results::{Results, SEED};
 use stoker_store::Store;
 
 use crate::failure::{Result, refuse};
@@ -80,10 +80,17 @@ impl SelectArgs {
         Ok(self.query(store)?.whole_points(store)?)
     }
 
+    /// Whether the user has said which experiments are meant.
+    pub fn is_named(&self) -> bool {
+        !self.names.is_empty()
+    }
+
     /// A table for each experiment that is meant, of runs that are [whole points](Self::whole_points).
-    pub fn tables(&self, store: &Store, runs: &[StoredRun], by: &[Key]) -> Result<Vec<Results>> {
-        let named = &self.query(store)?.named;
-        let mut all = stoker_query::tables(store, runs, &|name| named.wants(name), by)?;
+    /// With `seed` among the `keys`, each seed has a row.
+    pub fn tables(&self, store: &Store, runs: &[StoredRun], keys: &[Key]) -> Result<Vec<Results>> {
+        let (named, splits_seeds) =
+            (&self.query(store)?.named, keys.iter().any(|key| **key == *SEED));
+        let mut all = stoker_query::tables(store, runs, &|name| named.wants(name), splits_seeds)?;
         all.iter_mut().filter(|_| self.top.is_some()).for_each(Results::withhold_verdicts);
         Ok(all)
     }

@@ -14,6 +14,7 @@ pub mod logs;
 pub mod ls;
 pub mod pause;
 pub mod plan;
+pub mod plot;
 pub mod report;
 pub mod rerun;
 pub mod results;

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use indicatif::HumanBytes;
@@ -29,6 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let output = self.output.map_or_else(default_output, Ok)?;
+        check_ending(&output)?;
         let store = open_store()?;
         let runs = self.select.whole_points(&store)?;
         if runs.is_empty() {
@@ -58,4 +59,19 @@ fn default_output() -> Result<PathBuf> {
         );
     }
     Ok(path)
+}
+
+/// A page under such a name would open in no program.
+fn check_ending(path: &Path) -> Result<()> {
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let hint = match &*ending {
+        "pdf" | "svg" | "png" | "jpg" | "jpeg" | "eps" => {
+            "`stoker plot -o figure.pdf` writes a figure"
+        }
+        "tex" | "md" | "csv" | "json" | "xlsx" | "docx" => {
+            "`stoker results --format` writes a table"
+        }
+        _ => return Ok(()),
+    };
+    refuse(format!("a report is HTML, and not .{ending}"), format!("end its name in .html; {hint}"))
 }

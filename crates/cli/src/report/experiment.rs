@@ -1,24 +1,28 @@
 //! One experiment's part of the report: its table, its curves, and the code that made them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
-use stoker_model::{State, Status, StoredRun, Value, count};
+use stoker_model::{Key, State, StoredRun, Value, count, rounded};
+use stoker_plot::{Sample, Scale};
 use stoker_query::Overview;
-use stoker_results::{Column, Results};
+use stoker_results::{Column, Pivot, Results, Roles};
 
-use super::axis::Scale;
-use super::curve::Curve;
 use super::sources::{Sources, text};
 use super::study::Study;
+use crate::curves::Seeds;
 use crate::record::{self, Recorder};
+use crate::ui::results::{Look, Sheet, pivot};
 use crate::ui::{self, results};
 
 /// The most points of all curves together. A point takes up to 35 bytes.
 const ALL_POINTS: usize = 90_000;
 const POINTS: std::ops::RangeInclusive<usize> = 40..=1000;
 const ALL_ROWS: usize = 5000;
+const MOST_CELLS: usize = 400;
 const MOST_METRICS: usize = 40;
 const MOST_CURVES: usize = 12;
 const MOST_RUNNING: usize = 32;
@@ -49,11 +53,13 @@ pub struct Experiment {
     name: String,
     /// Whether more of the first metric is better. None without a goal.
     maximise: Option<bool>,
-    /// The columns are the keys, the metrics, and then the count and any remarks.
     header: Vec<String>,
-    scales: Vec<Scale>,
-    metrics: usize,
-    /// The best first.
+    keys: Vec<Parameter>,
+    metrics: Vec<String>,
+    /// The title of each data set, which gets plots of its own. Without data sets there is one, with no title.
+    panels: Vec<String>,
+    /// Each method on each data set, as `stoker results --rows --columns` shows them.
+    main_table: Option<MainTable>,
     rows: Vec<Row>,
     fixed: Vec<String>,
     notes: Vec<String>,
@@ -65,15 +71,50 @@ pub struct Experiment {
 }
 
 #[derive(Serialize)]
+struct Parameter {
+    name: String,
+    scale: Scale,
+    /// It tells the panels apart.
+    is_facet: bool,
+    /// The positions of the keys that give the colours, in a plot against this one.
+    colors: Vec<usize>,
+}
+
+#[derive(Serialize)]
+struct MainTable {
+    title: String,
+    header: Vec<String>,
+    /// Each cell's text, and its mark.
+    rows: Vec<Vec<(String, Option<&'static str>)>>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
 struct Row {
     cells: Vec<String>,
+    label: String,
     /// A row without a rank is left out where plots show the best.
-    is_ranked: bool,
-    /// The values of the keys and the metrics, where those are numbers.
-    numbers: Vec<Option<f64>>,
+    rank: Option<usize>,
+    panel: usize,
+    /// The rows of one line have the same colour where they can. `stoker plot` shows the chosen ones.
+    line: usize,
+    is_chosen: bool,
+    /// For each key, its text and its number.
+    values: Vec<(String, Option<f64>)>,
+    /// For each metric, its mean and its deviation.
+    means: Vec<Option<f64>>,
     deviations: Vec<Option<f64>>,
     /// Each metric's curve, by the metric's position.
     curves: BTreeMap<usize, Curve>,
+}
+
+#[derive(Serialize)]
+struct Curve {
+    steps: Vec<f64>,
+    mean: Vec<f64>,
+    /// `low` and `high` are empty where the band would be no wider than the line.
+    low: Vec<f64>,
+    high: Vec<f64>,
 }
 
 impl Experiment {
@@ -100,31 +141,64 @@ impl Experiment {
             notes.extend((all > kept).then_some(note));
             all.min(kept)
         };
-        results.rows.truncate(cut("the best N rows", results.rows.len(), allowance.rows));
+        let roles = results.roles(Roles::default());
+        let main_table = MainTable::of(&results, &roles);
+        let lines = results.lines(&roles).map(|(own, _)| own.rows).unwrap_or_default();
+        let chosen = HashSet::<_>::from_iter(lines.into_iter().map(|row| row.members));
+        let (kept, mut position) =
+            (cut("the best N rows", results.rows.len(), allowance.rows), 0..);
+        results.rows.retain(|row| position.next() < Some(kept) || chosen.contains(&row.members));
         results.metrics.truncate(cut("the first N metrics", results.metrics.len(), MOST_METRICS));
         let plotted = cut("curves for the first N metrics", results.metrics.len(), MOST_CURVES);
         let affordable = (results.rows.len() as f64 * allowance.curved).ceil() as usize;
         let curved = cut("curves for the best N rows", results.rows.len(), affordable);
 
-        let sheet = results::sheet(&results, results::Look::default());
+        let sheet = results::sheet(&results, Look::default());
+        let (panels, lines) = (results.groups(&roles.facet), results.groups(&roles.color));
+        let [panel_of, line_of] = [&panels, &lines].map(|groups| {
+            let groups = groups.iter().enumerate();
+            HashMap::<_, _>::from_iter(
+                groups.flat_map(|(at, own)| own.1.iter().map(move |row| (&row.members, at))),
+            )
+        });
+        let row = |(position, (row, cells)): (usize, (&stoker_results::Row, &Vec<_>))| {
+            let value = |key| {
+                let value = row.params.get(key);
+                (text(&value.map_or("-".into(), Value::text)), value.and_then(Value::as_f64))
+            };
+            let statistics =
+                results.metrics.iter().map(|name| Some(row.metrics.get(name)?.statistic));
+            let is_chosen = chosen.contains(&row.members);
+            let names =
+                &results.metrics[..if position < curved || is_chosen { plotted } else { 0 }];
+            Row {
+                cells: cells.iter().map(|cell| text(&ToString::to_string(cell))).collect(),
+                label: text(&label(row, &roles).unwrap_or_else(|| results.experiment.to_string())),
+                rank: row.rank,
+                panel: panel_of[&row.members],
+                line: line_of[&row.members],
+                is_chosen,
+                values: results.keys.iter().map(value).collect(),
+                means: statistics.clone().map(|own| Some(own?.mean.0)).collect(),
+                deviations: statistics.map(|own| Some(rounded(own?.std?.0))).collect(),
+                curves: curves(row, names, sources, allowance.points),
+            }
+        };
         let rows =
-            results.rows.iter().zip(&sheet.rows).enumerate().map(|(position, (row, cells))| {
-                let keys =
-                    results.keys.iter().map(|key| row.params.get(key).and_then(Value::as_f64));
-                let statistics =
-                    results.metrics.iter().map(|name| Some(row.metrics.get(name)?.statistic));
-                let names = &results.metrics[..if position < curved { plotted } else { 0 }];
-                Row {
-                    cells: cells.iter().map(|cell| text(&cell.to_string())).collect(),
-                    is_ranked: row.rank.is_some(),
-                    numbers: keys.chain(statistics.clone().map(|own| Some(own?.mean.0))).collect(),
-                    deviations: statistics
-                        .map(|own| Some(stoker_model::rounded(own?.std?.0)))
-                        .collect(),
-                    curves: curves(row, names, sources, allowance.points),
-                }
-            });
-        let rows: Vec<Row> = rows.collect();
+            Vec::from_iter(results.shown_rows().into_iter().zip(&sheet.rows).enumerate().map(row));
+        let parameter = |(at, key): (usize, &Key)| {
+            let facet = roles.facet.clone();
+            let colors =
+                results.roles(Roles { x: Some(key.clone()), facet, ..Roles::default() }).color;
+            Parameter {
+                name: text(key),
+                scale: Scale::of(rows.iter().map(|row| row.values[at].1)),
+                is_facet: roles.facet.contains(key),
+                colors: (0..results.keys.len())
+                    .filter(|&at| colors.contains(&results.keys[at]))
+                    .collect(),
+            }
+        };
         let goal = results.goal.as_ref().filter(|goal| {
             results.metrics.first().is_some_and(|first| first.metric.name == goal.metric)
         });
@@ -132,15 +206,15 @@ impl Experiment {
             name: text(&results.experiment),
             maximise: goal.map(|goal| goal.maximise),
             header: sheet.header.iter().map(|title| text(title)).collect(),
-            scales: (0..results.keys.len())
-                .map(|at| Scale::of(rows.iter().map(|row| row.numbers[at])))
-                .collect(),
-            metrics: results.metrics.len(),
+            keys: results.keys.iter().enumerate().map(parameter).collect(),
+            metrics: results.metrics.iter().map(|name| text(&name.to_string())).collect(),
+            panels: panels.iter().map(|(params, _)| text(&params.values().join(" "))).collect(),
+            main_table,
             rows,
             fixed: results.fixed.iter().map(|(key, own)| text(&format!("{key}={own}"))).collect(),
             notes: notes.iter().map(|note| text(note)).collect(),
             caveats: sheet.notes.iter().map(|note| text(note)).collect(),
-            studies: (overviews.iter().filter(|own| own.experiment == results.experiment))
+            studies: (overviews.iter().filter(|own| results.has_experiment(&own.experiment)))
                 .map(|own| Study::of(own))
                 .collect(),
             commands: commands(&runs, sources),
@@ -149,35 +223,50 @@ impl Experiment {
     }
 }
 
-/// The table knows only the metrics of runs that have finished, but the others have curves too.
-pub(super) fn add_unfinished_metrics(results: &mut Results, sources: &Sources) {
-    let members = results.rows.iter().flat_map(|row| &row.members);
-    let summaries = members.filter_map(|key| sources.runs[key].status.metrics());
-    let mut columns =
-        BTreeSet::from_iter(summaries.flat_map(|own| own.values.keys().cloned().map(Column::from)));
-    results.metrics.iter().for_each(|known| _ = columns.remove(known));
-    results.metrics.extend(columns);
+impl MainTable {
+    /// `None` unless there are both methods and data sets.
+    fn of(results: &Results, roles: &Roles) -> Option<Self> {
+        let has_both = !roles.color.is_empty() && !roles.facet.is_empty();
+        let table = results
+            .best_by(&roles.keys())
+            .ok()
+            .filter(|own| has_both && own.rows.len() <= MOST_CELLS)?;
+        let sheet =
+            pivot::sheet(&Pivot::of(&table, &roles.color, &roles.facet, false), Look::default());
+        let legend = sheet.legend("bold", "underlining");
+        let Sheet { title, header, rows, notes, .. } = sheet;
+        let cell = |cell: &results::Cell| (text(&cell.to_string()), cell.mark().map(Into::into));
+        Some(Self {
+            title: text(&title),
+            header: header.iter().map(|own| text(own)).collect(),
+            rows: rows.iter().map(|row| row.iter().map(cell).collect()).collect(),
+            notes: legend.iter().chain(&notes).map(|own| text(own)).collect(),
+        })
+    }
 }
 
-/// Over the runs that have finished, as in the table. Where none has, over those that are running,
-/// or else over all. A running run is never averaged with one that has ended.
+/// Its panel has the data set in its title.
+fn label(row: &stoker_results::Row, roles: &Roles) -> Option<String> {
+    let values = row.params.iter().filter(|(key, _)| !roles.facet.contains(key));
+    let values = values.map(|(key, value)| format!("{key}={value}")).join(" ");
+    [row.changes.clone(), values].into_iter().find(|own| !own.is_empty())
+}
+
 fn curves(
     row: &stoker_results::Row,
     names: &[Column],
     sources: &Sources,
     points: usize,
 ) -> BTreeMap<usize, Curve> {
-    let members = row.members.iter().map(|key| sources.runs[key]).filter(|_| !names.is_empty());
-    let tests: [fn(&Status) -> bool; 2] =
-        [Status::has_finished, |status| status.state() == State::Running];
-    let test = tests.into_iter().find(|test| members.clone().any(|stored| test(&stored.status)));
-    let counted = members.filter(|stored| test.is_none_or(|test| test(&stored.status)));
-    let read: Vec<_> =
-        counted.map(|stored| stoker_query::series(sources.store.layout(), stored)).collect();
+    let seeds = LazyCell::new(|| Seeds::of(row, &sources.runs, sources.store.layout()));
     let curve = |(position, column): (usize, &Column)| {
-        let seeds: Vec<_> =
-            read.iter().filter_map(|own| own.series.get(&*column.metric.name)).collect();
-        Some((position, Curve::of(&seeds, points)?))
+        let samples = seeds.curve(None, column, points)?.0;
+        let part = |part: fn(&Sample) -> f64| samples.iter().map(part).map(rounded).collect();
+        let has_band = samples.iter().any(|own| own.low < own.high);
+        let (low, high) =
+            has_band.then(|| (part(|own| own.low), part(|own| own.high))).unwrap_or_default();
+        let steps = samples.iter().map(|own| own.x).collect();
+        Some((position, Curve { steps, mean: part(|own| own.mean), low, high }))
     };
     names.iter().enumerate().filter_map(curve).collect()
 }

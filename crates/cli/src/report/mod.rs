@@ -1,8 +1,6 @@
 //! The HTML report. Its rows and curves are worked out here, and travel as JSON. The page's script
 //! filters and draws them, and never makes markup of text.
 
-mod axis;
-mod curve;
 mod experiment;
 mod sources;
 mod study;
@@ -18,12 +16,14 @@ use serde::Serialize;
 use stoker_host::{Context, now_ms};
 use stoker_metrics::output;
 use stoker_model::{RunId, State, StoredRun, count};
+use stoker_results::Arrangement;
 use stoker_secrets::Masker;
 use stoker_store::Store;
 
 use self::experiment::{Allowance, Experiment};
 use self::sources::{Sources, text};
 use self::timeline::Timeline;
+use crate::curves::add_unfinished_metrics;
 use crate::failure::Result;
 use crate::ui;
 use crate::ui::{Labels, Tally, overview};
@@ -62,9 +62,10 @@ pub fn page(store: &Store, runs: &[StoredRun], wanted: &dyn Fn(&str) -> bool) ->
         notes: notes.collect::<Result<_>>()?,
         labels: Labels::new(runs.iter().map(|stored| &*stored.run)),
     };
-    let mut results = stoker_query::tables(store, runs, wanted, &[])?;
-    results.iter_mut().for_each(|own| experiment::add_unfinished_metrics(own, &sources));
+    let mut results = stoker_query::tables(store, runs, wanted, false)?;
     let overviews = overview::of_tables(store, &mut results)?;
+    let mut results = Arrangement::for_reading(results);
+    results.iter_mut().for_each(|own| add_unfinished_metrics(own, &sources.runs));
     let allowance = Allowance::among(&results);
     let mut failed = runs.iter().filter(|stored| stored.status.state() == State::Failed);
     let experiment = |results| Experiment::of(results, &overviews, &sources, allowance);

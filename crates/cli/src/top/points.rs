@@ -23,7 +23,7 @@ pub fn read(store: &Store, runs: &[Entry]) -> Result<Option<Points>> {
     let Some(name) = watched(runs) else { return Ok(None) };
     let own = runs.iter().map(|entry| &entry.stored).filter(|own| own.run.experiment == *name);
     let own = Vec::<StoredRun>::from_iter(own.cloned());
-    let results = stoker_query::tables(store, &own, &|_| false, &[])?.pop();
+    let results = stoker_query::tables(store, &own, &|_| false, false)?.pop();
     Ok(results
         .filter(|own| own.rows.iter().any(|row| row.members.len() > 1))
         .as_ref()

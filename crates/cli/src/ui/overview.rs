@@ -15,7 +15,7 @@ pub fn of_tables(
     tables: &mut [Results],
 ) -> stoker_backend::Result<Vec<Arc<Overview>>> {
     let overviews = Overviews::default()
-        .read(store, &|name| tables.iter().any(|own| *own.experiment == *name))?;
+        .read(store, &|name| tables.iter().any(|own| own.has_experiment(name)))?;
     for results in tables {
         let own = overviews.iter().filter(|own| own.experiment == results.experiment);
         results.caveats.extend(own.flat_map(|own| own.edges()));

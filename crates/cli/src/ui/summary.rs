@@ -8,7 +8,7 @@ use serde_json::json;
 use stoker_engine::Ending;
 use stoker_model::{RunId, State, StoredRun, Unmade, count};
 use stoker_query::Overview;
-use stoker_results::Results;
+use stoker_results::{Arrangement, Results};
 use stoker_store::Store;
 
 use super::label::Labels;
@@ -33,7 +33,7 @@ pub fn conclude(
     as_json: bool,
     printed: impl FnOnce(&[StoredRun], &str),
 ) -> ExitCode {
-    let (mut all, overviews) = tables(store, runs, wanted).unwrap_or_else(|error| {
+    let (all, overviews) = tables(store, runs, wanted).unwrap_or_else(|error| {
         warn(&error.into());
         Default::default()
     });
@@ -42,7 +42,7 @@ pub fn conclude(
     results::offer_names(store.layout(), &all, runs);
     let experiments =
         Vec::from_iter(all.iter().filter(|_| as_json).map(results::experiment_record));
-    let mut text = render(&mut all, &overviews);
+    let mut text = render(all, &overviews);
     let tally = Tally::of(runs);
     let labels = Labels::new(runs.iter().map(|stored| &*stored.run));
     let mut failed = runs.iter().filter(|stored| stored.status.state() == State::Failed).peekable();
@@ -154,22 +154,23 @@ fn tables(
     }
     let names: HashSet<&str> = runs.iter().map(|stored| &*stored.run.experiment).collect();
     let mut all =
-        stoker_query::tables(store, runs, &|name| names.contains(name) || wanted(name), &[])?;
+        stoker_query::tables(store, runs, &|name| names.contains(name) || wanted(name), false)?;
     let overviews = overview::of_tables(store, &mut all)?;
     Ok((all, overviews))
 }
 
 /// The best rows of each experiment that has any metric.
-fn render(all: &mut Vec<Results>, overviews: &[Arc<Overview>]) -> String {
+fn render(mut all: Vec<Results>, overviews: &[Arc<Overview>]) -> String {
     all.retain(|results| !results.metrics.is_empty());
+    let mut all = Arrangement::for_reading(all);
     all.iter_mut().for_each(Results::set_stopped_apart);
     let cut = |own: &mut Results| own.rows.drain(ROWS_SHOWN.min(own.rows.len())..).count();
-    let more = all.iter_mut().map(cut).sum();
+    let more = all.iter_mut().filter(|own| own.unchanged_keys.is_none()).map(cut).sum();
     let more = (more > 0).then(|| format!("`stoker results` has {} more\n", count(more, "row")));
     let gap = if all.is_empty() { "" } else { "\n" };
-    let tables = results::render(all, Format::Table, results::Look::default());
+    let tables = results::render(&all, Format::Table, results::Look::default());
     let has_table =
-        |own: &&Arc<Overview>| all.iter().any(|table| table.experiment == own.experiment);
+        |own: &&Arc<Overview>| all.iter().any(|table| table.has_experiment(&own.experiment));
     let searches =
         overview::paragraphs(&Vec::from_iter(overviews.iter().filter(has_table).cloned()));
     format!("{gap}{tables}{}{searches}{gap}", more.unwrap_or_default())

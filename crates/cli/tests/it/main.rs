@@ -7,6 +7,7 @@ mod comparing;
 mod crashes;
 mod deleted;
 mod early_stopping;
+mod exhibits;
 mod failing;
 mod follow_ups;
 mod freezing;

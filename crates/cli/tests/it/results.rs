@@ -164,8 +164,8 @@ fn every_format_shows_gaps_and_keeps_text_as_text() {
     );
     let by_seed = sandbox.json("results --by seed --goal 'min m' --where x=3 --where x=4");
     assert_eq!(
-        (&by_seed[0]["params"], &by_seed[0]["metrics"]["m"]["n"]),
-        (&json!({"seed": 1}), &json!(2))
+        (&by_seed[0]["params"], &by_seed[0]["metrics"]["m"]["mean"]),
+        (&json!({"seed": 1}), &json!(1.3))
     );
     sandbox.stoker("results --by kk").exits(2).says("did you mean `k`?");
 }

@@ -125,3 +125,15 @@ fn a_search_may_try_the_value_that_its_parent_had() {
     sandbox.run(sweep, "-j 1").exits(0).says("4 runs: 4 succeeded");
     assert_eq!(of_each(sandbox.json("best tune"), "/metrics/loss/mean"), json!([1.0]));
 }
+
+#[test]
+fn seeds_auto_shows_that_the_own_setting_is_beaten_although_the_best_points_tie() {
+    let sandbox = Sandbox::new();
+    let trainer = "import argparse, random\np = argparse.ArgumentParser()\n\
+        p.add_argument('--x', type=int, default=0)\np.add_argument('--seed')\nargs = p.parse_args()\n\
+        print('loss', (args.x == 0) + random.Random(str(args)).random() / 10)";
+    sandbox.write("train.py", trainer);
+    let sweep = "command: python3 train.py\ngoal: min loss\nsearch: {x: {choice: [0, 1, 2, 3]}}\n\
+        seeds: auto\nbudget: 30 runs";
+    sandbox.run(sweep, "-j 1").exits(0).says("the best point beats your own setting");
+}

@@ -91,7 +91,7 @@ fn best_parents(
         },
     ));
     refresh_metrics(store, &mut runs)?;
-    let Some(mut results) = ranked_tables(store, &runs, &|_| false, &[])?.pop() else {
+    let Some(mut results) = ranked_tables(store, &runs, &|_| false)?.pop() else {
         return Ok(Ok(Vec::new()));
     };
     let finished = HashMap::<_, _>::from_iter(finished.iter().map(|stored| (stored.key, stored)));

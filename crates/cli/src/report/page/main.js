@@ -7,48 +7,59 @@ function choice(label, names, chosen, onchange) {
   return [element("label", { hidden: names.length < 2 }, `${label} `, select), () => select.selectedIndex];
 }
 
+/** What `make` gives for each panel, under the panel's title. */
+function byPanel({ panels }, make) {
+  return panels.flatMap((title, panel) => [title && element("h4", {}, title), ...make(panel)].filter(Boolean));
+}
+
 /** Each part is its elements, and what to do when the table changes. */
 function curvesPart(table) {
-  const metrics = new Set(table.experiment.rows.flatMap((row) => Object.keys(row.curves).map(Number)));
-  if (!metrics.size) return [[], () => {}];
-  const legend = element("div", { className: "legend" });
+  const { experiment } = table;
+  const metrics = [...new Set(experiment.rows.flatMap((row) => Object.keys(row.curves).map(Number)))].sort((a, b) => a - b);
+  if (!metrics.length) return [[], () => {}];
   const log = element("input", { type: "checkbox", onchange: () => refresh() });
-  const plots = [...metrics].sort((a, b) => a - b).map((metric) => curvePlot(table, metric, () => log.checked));
+  const legends = experiment.panels.map(() => element("div", { className: "legend" }));
+  const plots = legends.map((_, panel) => metrics.map((metric) => curvePlot(table, panel, metric, () => log.checked)));
   const refresh = () => {
     const entry = (row, slot) => element("span", {}, element("i", { style: `color: ${colour(slot)}` }), shorten(row.label));
-    legend.replaceChildren(...table.ticked.flatMap((row, slot) => (row ? [entry(row, slot)] : [])));
-    plots.forEach((plot) => plot.refresh());
+    const entries = (panel) => table.ticked[panel].flatMap((row, slot) => (row ? [entry(row, slot)] : []));
+    legends.forEach((legend, panel) => legend.replaceChildren(...entries(panel)));
+    plots.flat().forEach((plot) => plot.refresh());
   };
   const about = quiet("The ticked rows: the mean over seeds, with a band from the lowest to the highest.");
   const tools = element("div", { className: "tools" }, about, element("label", {}, log, " log scale"));
-  return [[element("h3", {}, "Learning curves"), tools, legend, grid(plots)], refresh];
+  const panels = byPanel(experiment, (panel) => [legends[panel], grid(plots[panel])]);
+  return [[element("h3", {}, "Learning curves"), tools, ...panels], refresh];
 }
 
 function parametersPart(table) {
-  const { header, scales, metrics } = table.experiment;
-  if (!scales.length || !metrics) return [[], () => {}];
-  const keys = header.slice(0, scales.length);
+  const { experiment } = table;
+  const keys = [...experiment.keys.keys()].filter((at) => !experiment.keys[at].is_facet);
+  if (!keys.length || !experiment.metrics.length) return [[], () => {}];
+  const plots = [];
   const refresh = () => plots.forEach((plot) => plot.refresh());
-  const [metricChoice, metric] = choice("Metric", header.slice(keys.length, keys.length + metrics), 0, refresh);
-  const plots = keys.map((_, key) => parameterPlot(table, key, metric));
-  const about = quiet("Each row's mean ± standard deviation. The line joins the best (for other metrics than the goal, the mean).");
-  const elements = [element("h3", {}, "By parameter"), element("div", { className: "tools" }, about, metricChoice), grid(plots)];
+  const kept = (made) => (plots.push(...made), [grid(made)]);
+  const [metricChoice, metric] = choice("Metric", experiment.metrics, 0, refresh);
+  const about = quiet("Each row's mean ± standard deviation. A line joins the rows that are best by the goal.");
+  const elements = [element("h3", {}, "By parameter"), element("div", { className: "tools" }, about, metricChoice)];
+  elements.push(...byPanel(experiment, (panel) => kept(keys.map((key) => parameterPlot(table, panel, key, metric)))));
   if (keys.length > 1) {
-    const [[acrossChoice, across], [downChoice, down]] = ["Across", "Up"].map((label, at) => choice(label, keys, at, refresh));
-    plots.push(heatMap(table, () => [across(), down()], metric));
-    const tools = element("div", { className: "tools" }, acrossChoice, downChoice);
-    elements.push(element("h3", {}, "By two parameters"), tools, plots.at(-1).element);
+    const names = keys.map((at) => experiment.keys[at].name);
+    const [[acrossChoice, across], [downChoice, down]] = ["Across", "Up"].map((label, at) => choice(label, names, at, refresh));
+    elements.push(element("h3", {}, "By two parameters"), element("div", { className: "tools" }, acrossChoice, downChoice));
+    elements.push(...byPanel(experiment, (panel) => kept([heatMap(table, panel, () => [keys[across()], keys[down()]], metric)])));
   }
   return [elements, refresh];
 }
 
 function experimentSection(experiment) {
-  const { name, header, scales, maximise, fixed, notes, caveats, studies, commands, commits } = experiment;
+  const { name, metrics, maximise, main_table, fixed, notes, caveats, studies, commands, commits } = experiment;
   const table = new ResultsTable(experiment, () => parts.forEach(([, refresh]) => refresh()));
   const parts = [curvesPart(table), parametersPart(table)];
-  const goal = maximise === null ? [] : [`Goal: ${maximise ? "max" : "min"} ${header[scales.length]}.`];
+  const goal = maximise === null ? [] : [`Goal: ${maximise ? "max" : "min"} ${metrics[0]}.`];
   const content = [
     quiet([...goal, ...(fixed.length ? [`Fixed: ${fixed.join(", ")}.`] : [])].join(" ")),
+    main_table ? [...mainTable(main_table), element("h3", {}, "All points")] : [],
     notes.map(quiet),
     table.element,
     caveats.map(quiet),

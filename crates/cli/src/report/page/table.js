@@ -7,10 +7,8 @@ class ResultsTable {
   /** `onChange` is called when other rows are listed or ticked. */
   constructor(experiment, onChange) {
     Object.assign(this, { experiment, onChange, column: null, isAscending: true, ticked: null });
-    const keys = experiment.header.slice(0, experiment.scales.length);
     for (const row of experiment.rows) {
-      const words = keys.map((key, at) => `${key}=${row.cells[at]}`);
-      row.label = words.join(" ") || experiment.name;
+      const words = experiment.keys.map((key, at) => `${key.name}=${row.values[at][0]}`);
       row.searched = [...words, ...row.cells].join(" ").toLowerCase();
       row.hasCurves = Object.keys(row.curves).length > 0;
     }
@@ -44,14 +42,11 @@ class ResultsTable {
 
   /** What is missing or not a number stays last, either way round. */
   compare(a, b) {
-    const { column, experiment } = this;
     const sign = this.isAscending ? 1 : -1;
-    if (column >= a.numbers.length || experiment.scales[column] === "category") {
-      return sign * a.cells[column].localeCompare(b.cells[column], "en", { numeric: true });
-    }
-    const x = a.numbers[column];
-    const y = b.numbers[column];
-    return x === null || y === null ? (x === null) - (y === null) : sign * (x - y);
+    const texts = [a, b].map((row) => row.cells[this.column]);
+    const [x, y] = texts.map((text) => Number(text.split(" ")[0] || NaN));
+    if (isNaN(x) && isNaN(y)) return sign * texts[0].localeCompare(texts[1], "en", { numeric: true });
+    return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y);
   }
 
   /** `lr=0.1` must not find 0.15, but a bare word finds any part. */
@@ -64,10 +59,7 @@ class ResultsTable {
   update({ resetsTicks = false } = {}) {
     const { rows } = this.experiment;
     this.listed = rows.filter((row) => this.matches(row));
-    if (resetsTicks || !this.ticked) {
-      // By colour. A row keeps its own when another is unticked.
-      this.ticked = this.listed.filter((row) => row.hasCurves).slice(0, MOST_CURVES - 1);
-    }
+    if (resetsTicks || !this.ticked) this.tickBest();
     const sorted = this.column === null ? this.listed : [...this.listed].sort((a, b) => this.compare(a, b));
     this.body.replaceChildren(...sorted.slice(0, MOST_ROWS_DRAWN).map((row) => this.line(row)));
     const cut = sorted.length > MOST_ROWS_DRAWN ? `, of which the first ${MOST_ROWS_DRAWN} are listed` : "";
@@ -75,8 +67,24 @@ class ResultsTable {
     this.onChange();
   }
 
+  /** The rows that `stoker plot` shows. Under a filter, the best listed row of each line and panel. */
+  tickBest() {
+    const { rows, panels } = this.experiment;
+    // By panel and colour. A row keeps its colour when another is unticked.
+    this.ticked = panels.map(() => Array(MOST_CURVES).fill(null));
+    const candidates = this.listed.length === rows.length ? rows.filter((row) => row.is_chosen) : this.listed;
+    const lines = [];
+    for (const row of byRank(candidates.filter((row) => row.hasCurves))) {
+      if (!lines.includes(row.line) && lines.length < MOST_CURVES) lines.push(row.line);
+    }
+    lines.sort((a, b) => a - b);
+    for (const row of byRank(candidates.filter((row) => row.hasCurves && lines.includes(row.line)))) {
+      this.ticked[row.panel][lines.indexOf(row.line)] ??= row;
+    }
+  }
+
   line(row) {
-    const slot = this.ticked.indexOf(row);
+    const slot = this.ticked[row.panel].indexOf(row);
     const tick = element("input", {
       type: "checkbox",
       checked: slot >= 0,
@@ -90,10 +98,23 @@ class ResultsTable {
 
   /** With every colour taken, the new row takes the last. */
   toggle(row) {
-    const slot = this.ticked.indexOf(row);
-    const free = this.ticked.indexOf(null);
-    if (slot >= 0) this.ticked[slot] = null;
-    else this.ticked[free >= 0 ? free : Math.min(this.ticked.length, MOST_CURVES - 1)] = row;
+    const slots = this.ticked[row.panel];
+    const slot = slots.indexOf(row);
+    const free = slots.indexOf(null);
+    if (slot >= 0) slots[slot] = null;
+    else slots[free >= 0 ? free : MOST_CURVES - 1] = row;
     this.update();
   }
+}
+
+/** Best first, and the rows without a rank last. */
+function byRank(rows) {
+  return [...rows].sort((a, b) => (a.rank ?? Number.MAX_VALUE) - (b.rank ?? Number.MAX_VALUE));
+}
+
+function mainTable({ title, header, rows, notes }) {
+  const cell = ([text, mark]) => element("td", { className: mark ?? "" }, text);
+  const head = element("thead", {}, element("tr", {}, header.map((text) => element("th", {}, text))));
+  const body = element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell))));
+  return [element("h3", {}, title), element("table", { className: "main" }, head, body), ...notes.map(quiet)];
 }

@@ -1,16 +1,27 @@
 //! All experiments in one table, unrounded.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use stoker_model::{Number, Value};
-use stoker_results::Results;
+use stoker_results::{Difference, EXPERIMENT, Results};
 
 use crate::ui::text::clean;
 
+pub const DIFFERENCE: [&str; 3] = ["diff", "diff_low", "diff_high"];
+
 pub fn render(all: &[Results]) -> String {
-    let keys = all.iter().flat_map(|results| &results.keys).unique().collect_vec();
+    let is_joined =
+        all.iter().any(|own| own.rows.iter().any(|row| row.experiment != own.experiment));
+    let keys = all
+        .iter()
+        .flat_map(|own| own.keys.iter().chain(&own.chosen))
+        .filter(|key| ***key != *EXPERIMENT || !is_joined)
+        .unique()
+        .collect_vec();
     let metrics = all.iter().flat_map(|results| &results.metrics).unique().collect_vec();
     let is_compared = all.iter().flat_map(|results| &results.rows).any(|row| row.is_baseline);
-    let parts = ["mean", "std", "n", "diff", "diff_low", "diff_high"];
+    let parts = [["mean", "std", "n"], DIFFERENCE].concat();
     let parts = &parts[..if is_compared { 6 } else { 3 }];
     let titles = metrics.iter().cartesian_product(parts);
     let mut later = Vec::from_iter(titles.map(|(name, part)| inert(&format!("{name}_{part}"))));
@@ -38,27 +49,17 @@ pub fn render(all: &[Results]) -> String {
     for (results, row) in
         all.iter().flat_map(|results| results.rows.iter().map(move |row| (results, row)))
     {
-        let mut record = vec![inert(&results.experiment)];
-        record.extend(keys.iter().map(
-            |key| match row.params.get(*key).or(results.fixed.get(*key)) {
-                Some(number @ Value::Number(_)) => number.to_string(),
-                other => other.map(|value| inert(&value.to_string())).unwrap_or_default(),
-            },
-        ));
-        let spell =
-            |value: Option<Number>| value.map(|value| format!("{:?}", value.0)).unwrap_or_default();
+        let mut record = vec![inert(&row.experiment)];
+        let own = |key| row.params.get(key).or(row.chosen.get(key)).or(results.fixed.get(key));
+        record.extend(keys.iter().map(|key| own(*key).map(value).unwrap_or_default()));
         for name in &metrics {
             let statistic = row.metrics.get(*name).map(|measure| measure.statistic);
             record.extend(
-                [statistic.map(|own| own.mean), statistic.and_then(|own| own.std)].map(spell),
+                [statistic.map(|own| own.mean), statistic.and_then(|own| own.std)].map(number),
             );
             record.push(statistic.map_or(0, |own| own.n).to_string());
             if is_compared {
-                let difference = row.differences.get(*name);
-                let ends = difference
-                    .and_then(|own| own.interval)
-                    .map_or([None; 2], |ends| ends.map(Some));
-                record.extend([difference.map(|own| own.mean), ends[0], ends[1]].map(spell));
+                record.extend(difference(row.differences.get(*name)));
             }
         }
         record.extend([row.members.len(), row.failed].map(|count| count.to_string()));
@@ -70,6 +71,42 @@ pub fn render(all: &[Results]) -> String {
         );
         records.push(record);
     }
+    write(&records)
+}
+
+/// Each record has its fields by name, and may lack some.
+pub fn of_records(records: &[Vec<(String, String)>]) -> String {
+    let header = records.iter().flatten().map(|(name, _)| name).unique().collect_vec();
+    let line = |record: &Vec<(String, String)>| {
+        let texts = HashMap::<_, _>::from_iter(record.iter().map(|(name, text)| (name, text)));
+        header
+            .iter()
+            .map(|name| texts.get(name).map_or_else(String::new, |&own| own.clone()))
+            .collect()
+    };
+    let titles = header.iter().map(|name| inert(name)).collect();
+    write(&Vec::from_iter([titles].into_iter().chain(records.iter().map(line))))
+}
+
+pub fn value(value: &Value) -> String {
+    match value {
+        Value::Number(_) => value.to_string(),
+        _ => inert(&value.to_string()),
+    }
+}
+
+pub fn number(value: Option<Number>) -> String {
+    value.map(|value| format!("{:?}", value.0)).unwrap_or_default()
+}
+
+/// The fields of [`DIFFERENCE`].
+pub fn difference(difference: Option<&Difference>) -> [String; 3] {
+    let [low, high] =
+        difference.and_then(|own| own.interval).map_or([None; 2], |ends| ends.map(Some));
+    [difference.map(|own| own.mean), low, high].map(number)
+}
+
+fn write(records: &[Vec<String>]) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     records.iter().for_each(|record| {
         writer.write_record(record).expect("records of one length go into memory")

@@ -1,8 +1,9 @@
 //! Results for a terminal, a spreadsheet, a README or a paper.
 
 mod csv;
-
-mod markup;
+mod latex;
+mod markdown;
+pub mod pivot;
 mod sheet;
 mod terminal;
 
@@ -12,7 +13,7 @@ use stoker_model::{Goal, Problem, State, StoredRun, Value, listed};
 use stoker_results::{Caveat, Results, Row, Verdict};
 use stoker_store::Layout;
 
-pub use self::sheet::{Look, sheet};
+pub use self::sheet::{Cell, Look, Sheet, remarks, sheet};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -22,13 +23,23 @@ pub enum Format {
     Latex,
 }
 
+impl Format {
+    /// CSV has unrounded numbers, and so is not made from a sheet.
+    fn draw(self, sheet: &Sheet) -> String {
+        match self {
+            Self::Markdown => markdown::draw(sheet),
+            Self::Latex => latex::draw(sheet),
+            Self::Table | Self::Csv => terminal::draw(sheet),
+        }
+    }
+}
+
 pub fn render(all: &[Results], format: Format, look: Look) -> String {
     let each = |draw: &dyn Fn(&Results) -> String| Vec::from_iter(all.iter().map(draw)).join("\n");
     match format {
         Format::Table => each(&|results| terminal::render(results, look)),
         Format::Csv => csv::render(all),
-        Format::Markdown => each(&|results| markup::markdown(&sheet(results, look))),
-        Format::Latex => each(&|results| markup::latex(&sheet(results, look))),
+        Format::Markdown | Format::Latex => each(&|results| format.draw(&sheet(results, look))),
     }
 }
 
@@ -37,8 +48,9 @@ pub fn record(results: &Results, row: &Row) -> serde_json::Value {
     let metrics =
         row.metrics.iter().map(|(name, measure)| (name.to_string(), json!(measure.statistic)));
     json!({
-        "experiment": results.experiment,
+        "experiment": row.experiment,
         "params": Value::object(&row.params),
+        "chosen": Value::object(&row.chosen),
         "fixed": Value::object(&results.fixed),
         "rank": row.rank,
         "no_rank": row.no_rank,
@@ -91,7 +103,7 @@ pub fn add_verdict(record: &mut serde_json::Value, verdict: Option<&Verdict>) {
 fn caveats(results: &Results) -> Vec<serde_json::Value> {
     let record = |caveat: &Caveat| {
         let message = caveat.message(&results.experiment);
-        json!({"kind": <&str>::from(caveat), "message": message, "hint": caveat.hint()})
+        json!({"kind": caveat.kind(), "message": message, "hint": caveat.hint()})
     };
     results.caveats.iter().map(record).collect()
 }

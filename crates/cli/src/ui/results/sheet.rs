@@ -1,13 +1,21 @@
-//! One experiment's results as cells.
+//! A table of results as cells.
 
 use derive_more::Display;
-use stoker_results::{Figure, NoRank, Results, Row, Scale, Verdict};
+use stoker_model::{Key, Value, is_share};
+use stoker_results::{EXPERIMENT, Figure, Mark, NoRank, Results, Row, Scale, Verdict};
 
-/// One experiment's table, before it is escaped for its medium.
+use crate::args::LabelArgs;
+
+/// A table, before it is escaped for its medium.
+#[derive(Default)]
 pub struct Sheet {
     pub title: String,
     pub header: Vec<String>,
+    /// For a medium that can set one heading over several columns: each one's upper and lower heading.
+    pub levels: Vec<[String; 2]>,
     pub rows: Vec<Vec<Cell>>,
+    /// Its figures are marked within each column, which a reader must be told.
+    pub explains_marks: bool,
     /// The lines under the table.
     pub notes: Vec<String>,
 }
@@ -20,16 +28,49 @@ pub enum Cell {
 
 /// What the user has asked of a table's figures.
 #[derive(Clone, Copy, Default)]
-pub struct Look {
+pub struct Look<'a> {
     /// Decimals.
     pub digits: Option<usize>,
     /// How many of the first metrics get a column for their difference from the baseline.
     pub compared: usize,
+    pub is_percent: bool,
+    pub labels: Option<&'a LabelArgs>,
 }
 
 pub struct Column {
     pub title: String,
     pub cells: Vec<Cell>,
+}
+
+impl Cell {
+    pub fn missing() -> Self {
+        Self::Text("-".to_owned())
+    }
+
+    pub fn mark(&self) -> Option<Mark> {
+        if let Self::Figure(figure) = self { figure.mark } else { None }
+    }
+}
+
+impl Look<'_> {
+    pub fn label(&self, name: &str) -> String {
+        self.labels.map_or_else(|| name.to_owned(), |labels| labels.of(name))
+    }
+
+    pub fn value(&self, value: &Value) -> Cell {
+        Cell::Text(self.label(&value.text()))
+    }
+
+    /// A metric's title, and how its numbers are spelt.
+    pub fn metric(&self, results: &Results, name: &stoker_results::Column) -> (String, Scale) {
+        let means =
+            results.rows.iter().filter_map(|row| Some(row.metrics.get(name)?.statistic.mean.0));
+        let title = self.label(&name.to_string());
+        match self.is_percent && is_share(&name.metric.name, means.clone()) {
+            true => (format!("{title} (%)"), Scale::percent(self.digits)),
+            false => (title, Scale::of(means, self.digits)),
+        }
+    }
 }
 
 impl Column {
@@ -38,33 +79,57 @@ impl Column {
         results: &Results,
         cell: impl Fn(&Row) -> Option<Cell>,
     ) -> Self {
-        let cells = results.rows.iter().map(|row| cell(row).unwrap_or(Cell::Text("-".to_owned())));
+        let cells =
+            results.shown_rows().into_iter().map(|row| cell(row).unwrap_or_else(Cell::missing));
         Self { title: title.into(), cells: cells.collect() }
     }
 }
 
 pub fn sheet(results: &Results, look: Look) -> Sheet {
     let metrics = (0..results.metrics.len()).flat_map(|index| metric_columns(results, index, look));
-    Sheet::of(results, key_columns(results).chain(metrics).chain(count_columns(results)), look)
+    Sheet::of(
+        results,
+        key_columns(results, look).into_iter().chain(metrics).chain(count_columns(results)),
+        look,
+    )
 }
 
 impl Sheet {
-    pub fn of(results: &Results, columns: impl Iterator<Item = Column>, look: Look) -> Self {
-        let mut header = Vec::new();
-        let mut rows = Vec::from_iter(results.rows.iter().map(|_| Vec::new()));
+    pub fn of_columns(title: String, columns: impl Iterator<Item = Column>) -> Self {
+        let mut sheet = Self { title, ..Self::default() };
         for Column { title, cells } in columns {
-            header.push(title);
-            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+            sheet.header.push(title);
+            sheet.rows.resize_with(cells.len(), Vec::new);
+            sheet.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
         }
+        sheet
+    }
+
+    /// The note on its marks, which each medium shows in its own way.
+    pub fn legend(&self, best: &str, unclear: &str) -> Option<String> {
+        let has = |mark| {
+            self.explains_marks && self.rows.iter().flatten().any(|own| own.mark() == Some(mark))
+        };
+        let rest = match has(Mark::Unclear) {
+            true => format!("{unclear} those that cannot be told from it"),
+            false => "all others are clearly worse".to_owned(),
+        };
+        has(Mark::Best).then(|| format!("{best} marks the best of a column, and {rest}"))
+    }
+
+    /// With the notes on these results.
+    pub fn of(results: &Results, columns: impl Iterator<Item = Column>, look: Look) -> Self {
         let goal = results.goal.as_ref().map(|goal| format!(" ({goal})")).unwrap_or_default();
-        let mut notes = Vec::from_iter((look.compared > 0).then(|| comparison_note(results)));
+        let sheet = Self::of_columns(format!("{}{goal}", results.experiment), columns);
+        let is_compared = look.compared > 0 || results.unchanged_keys.is_some();
+        let mut notes = Vec::from_iter(is_compared.then(|| comparison_note(results)));
         let is_starred = |cell: &Cell| matches!(cell, Cell::Figure(figure) if figure.is_clear);
-        if rows.iter().flatten().any(is_starred) {
+        if sheet.rows.iter().flatten().any(is_starred) {
             notes.push(
                 "* marks a clear difference, allowing for the number of rows and for added seeds"
                     .into(),
             );
-        } else if look.compared > 0 {
+        } else if is_compared {
             notes.push(
                 "no difference is clear, allowing for the number of rows and for added seeds"
                     .into(),
@@ -87,40 +152,52 @@ impl Sheet {
                 .filter(|_| results.asks_for_verdict())
                 .flat_map(|own| own.expectation().into_iter().chain([own.line()])),
         );
-        Self { title: format!("{}{goal}", results.experiment), header, rows, notes }
+        Self { notes, ..sheet }
     }
 }
 
-pub fn key_columns(results: &Results) -> impl Iterator<Item = Column> {
-    results.keys.iter().map(|key| {
-        Column::new(&**key, results, |row| Some(Cell::Text(row.params.get(key)?.to_string())))
-    })
+/// What tells the rows apart, and then the values that were chosen for them.
+pub fn key_columns(results: &Results, look: Look) -> Vec<Column> {
+    let column = |key: &Key| {
+        let value = |row: &Row| Some(look.value(row.params.get(key).or(row.chosen.get(key))?));
+        Column::new(look.label(key), results, value)
+    };
+    let mut columns = match &results.unchanged_keys {
+        None => Vec::from_iter(results.keys.iter().map(column)),
+        Some(unchanged) => {
+            let names = results.keys.iter().filter(|key| ***key == *EXPERIMENT).map(column);
+            let changes = Column::new(look.label("changes"), results, |row| {
+                (!row.changes.is_empty()).then(|| Cell::Text(look.label(&row.changes)))
+            });
+            names.chain([changes]).chain(unchanged.iter().map(column)).collect()
+        }
+    };
+    columns.extend(results.chosen.iter().map(column));
+    columns
 }
 
 /// The metric, and perhaps its difference.
 pub fn metric_columns(results: &Results, index: usize, look: Look) -> Vec<Column> {
     let name = &results.metrics[index];
     let statistic = |row: &Row| Some(row.metrics.get(name)?.statistic);
-    let scale =
-        Scale::of(results.rows.iter().filter_map(statistic).map(|own| own.mean.0), look.digits);
+    let (title, scale) = look.metric(results, name);
     // Only the goal says which way is better. All that look the same as the best are marked.
     let is_goal = results.goal_column.as_ref() == Some(name);
     let best = results.ranked_rows().next().filter(|_| is_goal && results.rows.len() > 1);
     let best = best.and_then(statistic).map(|best| scale.spell(best.mean.0));
-    let figures = Column::new(name.to_string(), results, |row| {
+    let figures = Column::new(&*title, results, |row| {
         let figure = Figure::of(&statistic(row)?, scale, row.finished);
-        Some(Cell::Figure(Figure {
-            is_best: row.rank.is_some() && best.as_ref() == Some(&figure.mean),
-            ..figure
-        }))
+        let is_best = row.rank.is_some() && best.as_ref() == Some(&figure.mean);
+        Some(Cell::Figure(Figure { mark: is_best.then_some(Mark::Best), ..figure }))
     });
     let compared = look.compared.max(results.rows.iter().any(|row| row.is_baseline).into());
     let differences = (index < compared).then(|| {
-        Column::new(format!("{name} diff"), results, |row| match row.differences.get(name) {
+        Column::new(format!("{title} diff"), results, |row| match row.differences.get(name) {
             Some(own) => {
                 let figure = Figure::of_difference(own, scale, row.finished);
                 // Under two rows, the verdict says it.
-                let is_told = look.compared == 0 && results.rows.len() == 2;
+                let is_told =
+                    look.compared == 0 && results.asks_for_verdict() && results.rows.len() == 2;
                 Some(Cell::Figure(Figure { is_clear: figure.is_clear && !is_told, ..figure }))
             }
             None => row.is_baseline.then(|| Cell::Text("baseline".to_owned())),
@@ -132,11 +209,7 @@ pub fn metric_columns(results: &Results, index: usize, look: Look) -> Vec<Column
 /// How the first metric has changed with the newest version, if any row was done again for that.
 pub fn change_column(results: &Results, look: Look) -> Option<Column> {
     results.rows.iter().find(|row| row.change.is_some() && results.revisions.is_empty())?;
-    let means = results
-        .rows
-        .iter()
-        .filter_map(|row| Some(row.metrics.get(&results.metrics[0])?.statistic.mean.0));
-    let scale = Scale::of(means, look.digits);
+    let (_, scale) = look.metric(results, &results.metrics[0]);
     Some(Column::new("change", results, |row| {
         Some(Cell::Figure(Figure::of_difference(row.change.as_ref()?, scale, row.finished)))
     }))
@@ -174,7 +247,7 @@ fn comparison_note(results: &Results) -> String {
     format!("diff is the row less its baseline, {method}{alone}")
 }
 
-fn remarks(row: &Row) -> String {
+pub fn remarks(row: &Row) -> String {
     let counts = [
         (row.failed, "failed"),
         (row.lost_parents, "lost with a parent"),

@@ -2,7 +2,7 @@
 
 use console::{Style, Term, measure_text_width, style};
 use stoker_model::{count, listed};
-use stoker_results::Results;
+use stoker_results::{Figure, Mark, Results};
 
 use super::sheet::{
     Cell, Column, Look, Sheet, change_column, count_columns, key_columns, metric_columns,
@@ -16,7 +16,7 @@ const USUAL_WIDTH: usize = 120;
 /// The metrics that the sweep names are shown in any case.
 pub fn render(results: &Results, look: Look) -> String {
     let screen = Term::stdout().size_checked().map_or(USUAL_WIDTH, |(_, columns)| columns.into());
-    let mut columns = Vec::from_iter(key_columns(results));
+    let mut columns = key_columns(results, look);
     let counts = count_columns(results);
     let mut used = width(&columns) + width(&counts);
     let mut shown = 0;
@@ -52,16 +52,26 @@ pub fn render(results: &Results, look: Look) -> String {
         format!("not shown: {points} stopped early, which `stoker ls --state stopped` lists");
     sheet.notes.extend((results.stopped_rows > 0).then_some(note));
 
+    draw(&sheet)
+}
+
+pub fn draw(sheet: &Sheet) -> String {
     let mut table = Table::new(&sheet.header);
-    let look = |cell: &Cell| match cell {
-        Cell::Figure(figure) if figure.is_best => Style::new().bold(),
-        _ => Style::new(),
+    let styled = |cell: &Cell| match cell {
+        Cell::Figure(Figure { mark: Some(mark), .. }) => {
+            let (word, style) = match mark {
+                Mark::Best => (" best", Style::new().bold()),
+                Mark::Unclear => (" ?", Style::new()),
+            };
+            Table::styled(&format!("{cell}{}", if sheet.explains_marks { word } else { "" }), style)
+        }
+        _ => cell.to_string().into(),
     };
-    for row in &sheet.rows {
-        table.push(row.iter().map(|cell| Table::styled(&cell.to_string(), look(cell))));
-    }
+    sheet.rows.iter().for_each(|row| table.push(row.iter().map(styled)));
+    let legend = sheet.legend("`best`", "`?`");
     // Cut lines would hide the failures, which stand last.
-    let notes: String = sheet.notes.iter().map(|note| format!("{}\n", clean(note))).collect();
+    let notes: String =
+        legend.iter().chain(&sheet.notes).map(|note| format!("{}\n", clean(note))).collect();
     format!("{}\n{}{notes}", style(clean(&sheet.title)).bold(), table.render_within(None))
 }
 

@@ -1,0 +1,168 @@
+//! The main table of a paper: some parameters down the side, and others across the top.
+
+use std::collections::HashMap;
+
+use stoker_model::{Key, Number, Params};
+
+use crate::point::Seed;
+use crate::row::{Column, Measure, Row};
+use crate::sequential::seeds_needed;
+use crate::statistics::{BySeed, Difference, Statistic};
+use crate::table::Results;
+
+pub struct Pivot<'a> {
+    pub results: &'a Results,
+    pub row_keys: &'a [Key],
+    /// Each row's values, with one of its points.
+    pub rows: Vec<(Params, &'a Row)>,
+    pub columns: Vec<PivotColumn<'a>>,
+    /// How many seeds it takes to tell cells apart, if no cell has that many.
+    pub seeds_needed: Option<usize>,
+}
+
+pub struct PivotColumn<'a> {
+    /// `None` for the mean of the others.
+    pub params: Option<Params>,
+    pub metric: &'a Column,
+    pub cells: Vec<Entry<'a>>,
+}
+
+#[derive(Default)]
+pub struct Entry<'a> {
+    /// `None` in the column of means, and where no such run was made.
+    pub point: Option<&'a Row>,
+    /// A point without a rank has none, since its numbers may be only the lucky ones.
+    pub statistic: Option<Statistic>,
+    pub mark: Option<Mark>,
+    pub is_baseline: bool,
+    pub difference: Option<Difference>,
+}
+
+/// Its name in snake case is public.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Best,
+    /// It cannot be told from the best of its column.
+    Unclear,
+}
+
+impl<'a> Pivot<'a> {
+    /// `results` must be a table [by](Results::best_by) these keys. It gets its named metrics.
+    pub fn of(
+        results: &'a Results,
+        row_keys: &'a [Key],
+        column_keys: &[Key],
+        has_mean: bool,
+    ) -> Self {
+        let groups = results.groups(row_keys);
+        let row_of = groups.iter().enumerate();
+        let row_of = row_of.flat_map(|(at, (_, rows))| rows.iter().map(move |own| (own.place, at)));
+        let row_of = HashMap::<_, _>::from_iter(row_of);
+        let rows = Vec::from_iter(groups.iter().map(|(params, rows)| (params.clone(), rows[0])));
+        let mut pivot = Self { results, row_keys, rows, columns: Vec::new(), seeds_needed: None };
+
+        let metrics = results.metrics.iter().take(results.named_metrics.max(1));
+        let mut grid = Vec::new();
+        for (params, own) in results.groups(column_keys) {
+            let mut points = vec![None; groups.len()];
+            own.into_iter().for_each(|row| points[row_of[&row.place]] = Some(row));
+            for metric in metrics.clone() {
+                let mut cells = pivot.entries(&points, metric);
+                cells.iter_mut().zip(&points).for_each(|(cell, point)| cell.point = *point);
+                pivot.columns.push(PivotColumn { params: Some(params.clone()), metric, cells });
+            }
+            grid.push(points);
+        }
+        for metric in metrics.filter(|_| has_mean) {
+            let means = pivot.means(&grid, metric);
+            let cells = pivot.entries(&Vec::from_iter(means.iter().map(Option::as_ref)), metric);
+            pivot.columns.push(PivotColumn { params: None, metric, cells });
+        }
+        pivot
+    }
+
+    fn entries(&mut self, points: &[Option<&Row>], metric: &Column) -> Vec<Entry<'a>> {
+        let entry = |point: &Option<&Row>| {
+            let row = (*point)?;
+            let statistic = self.results.measure(row, metric).map(|own| own.statistic);
+            let difference = row.differences.get(metric).copied().filter(|_| statistic.is_some());
+            Some(Entry { statistic, is_baseline: row.is_baseline, difference, ..Entry::default() })
+        };
+        let mut entries = Vec::from_iter(points.iter().map(|own| entry(own).unwrap_or_default()));
+        let Some(goal) = self.results.direction(metric) else {
+            return entries;
+        };
+        let contestant = |at: usize| {
+            let statistic = entries[at].statistic.filter(|own| own.mean.0.is_finite())?;
+            Some((at, points[at]?, statistic))
+        };
+        let field = Vec::from_iter((0..points.len()).filter_map(contestant));
+        let score = |own: &Statistic| goal.orient(own.mean.0);
+        let leader = field.iter().min_by(|a, b| score(&a.2).total_cmp(&score(&b.2)));
+        let Some(&(_, best, lead)) = leader.filter(|_| field.len() > 1) else { return entries };
+        let comparisons = (field.len() - 1) * self.results.tries(best, metric);
+        for &(at, row, statistic) in &field {
+            entries[at].mark = match statistic.mean == lead.mean {
+                true => Some(Mark::Best),
+                false if row.is_clearly_behind(best, metric, &goal, comparisons) => None,
+                false => Some(Mark::Unclear),
+            };
+        }
+        let needed = Some(seeds_needed(comparisons))
+            .filter(|own| field.iter().all(|(.., statistic)| statistic.n < *own));
+        self.seeds_needed = self.seeds_needed.max(needed);
+        entries
+    }
+
+    /// For each row, a point that stands for its mean over all columns. A row with a gap has none.
+    fn means(&self, grid: &[Vec<Option<&Row>>], metric: &Column) -> Vec<Option<Row>> {
+        let mean = |at: usize| {
+            let points = Option::<Vec<_>>::from_iter(grid.iter().map(|column| column[at]))?;
+            let measures = points.iter().map(|row| self.results.measure(row, metric));
+            let measure = mean_over(&Option::<Vec<_>>::from_iter(measures)?);
+            Some(Row {
+                rank: Some(1),
+                finished: measure.statistic.n,
+                metrics: [(metric.clone(), measure)].into_iter().collect(),
+                tries: points.iter().map(|row| row.tries).max()?,
+                is_baseline: points.iter().all(|row| row.is_baseline),
+                first_open: points.iter().any(|row| row.open > 0).then_some(0),
+                has_earlier_result: points.iter().any(|row| row.has_earlier_result),
+                has_shared_gpu: points.iter().any(|row| row.has_shared_gpu),
+                ..Row::default()
+            })
+        };
+        let mut means = Vec::from_iter((0..self.rows.len()).map(mean));
+        let baselines =
+            Vec::from_iter(means.iter().flatten().filter(|own| own.is_baseline).cloned());
+        if let [baseline] = &baselines[..] {
+            for row in means.iter_mut().flatten().filter(|own| !own.is_baseline) {
+                let comparisons = (self.rows.len() - 1) * self.results.tries(row, metric);
+                let difference = row.tested(baseline, metric, comparisons, self.results.adds_seeds);
+                row.differences.extend(difference.map(|own| (metric.clone(), own)));
+            }
+        }
+        means
+    }
+}
+
+/// The mean of the cells as they are shown. It has a deviation only if all cells have the same seeds.
+fn mean_over(measures: &[&Measure]) -> Measure {
+    let values = measures.iter().map(|own| own.runs.iter().map(|(_, sample)| *sample).collect());
+    let values = Vec::<BySeed>::from_iter(values);
+    let of_seed = |seed: Seed| {
+        let all = Option::<Vec<_>>::from_iter(values.iter().map(|own| own.at(seed)))?;
+        Some((Some(seed), all.iter().sum::<f64>() / all.len() as f64))
+    };
+    let shared = BySeed::from_iter(values[0].0.iter().filter_map(|(seed, _)| of_seed((*seed)?)));
+    let means = measures.iter().map(|own| own.statistic.mean.0);
+    let n = measures.iter().map(|own| own.statistic.n).min().unwrap_or(0);
+    let are_alike = measures.iter().all(|own| own.statistic.n == shared.0.len());
+    let statistic = Statistic {
+        mean: Number(means.sum::<f64>() / measures.len() as f64),
+        std: shared.statistic().std.filter(|_| are_alike),
+        n,
+    };
+    Measure { statistic, runs: shared.0.iter().map(|&sample| (0, sample)).collect() }
+}

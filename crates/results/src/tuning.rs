@@ -1,0 +1,170 @@
+//! The best point for each value of some parameters, as when each method gets its own best rate.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+use stoker_model::{Key, Params, Problem, Value};
+
+use crate::caveat::Caveat;
+use crate::joining::EXPERIMENT;
+use crate::ranking::rank;
+use crate::row::{NoRank, Row};
+use crate::table::Results;
+
+/// The points among which one is chosen.
+struct Field<'a> {
+    params: Params,
+    rivals: Vec<&'a Row>,
+    /// Where the rivals only repeat the winners of another experiment, these have all that one's points.
+    tried: Vec<&'a Row>,
+}
+
+impl Results {
+    /// A table with a row for each value of `keys`: the point that is best by the goal.
+    pub fn best_by(&self, keys: &[Key]) -> Result<Self, Problem> {
+        let mut left_out = IndexSet::new();
+        let fields = self.groups(keys).into_iter();
+        let fields =
+            Vec::from_iter(fields.map(|(params, all)| self.field(params, all, &mut left_out)));
+        if self.goal_column.is_none() && fields.iter().any(|own| own.rivals.len() > 1) {
+            self.best(1).map(drop)?;
+        }
+        let others = self.keys.iter().chain(&self.chosen).filter(|key| !keys.contains(key));
+        let mut table = self.without_rows();
+        table.chosen = others.cloned().collect();
+        table.keys = keys.to_vec();
+        table.fixed.retain(|key, _| !keys.contains(key));
+        table.caveats.retain(|own| !own.is_about_order());
+        let winners = Vec::from_iter(fields.iter().map(|own| self.winner(&own.rivals)));
+        for (field, &winner) in fields.iter().zip(&winners) {
+            let mut chosen = winner.params.clone();
+            chosen.extend(winner.chosen.clone());
+            chosen.retain(|key, _| !keys.contains(key));
+            table.rows.push(Row {
+                params: field.params.clone(),
+                chosen,
+                rank: None,
+                tries: field.rivals.len(),
+                place: table.rows.len(),
+                ..winner.clone()
+            });
+        }
+        table.caveats.extend(self.caveats_of_choice(&fields, &winners, &table.chosen));
+        table.caveats.extend(left_out.into_iter().map(Caveat::LeftOut));
+        table.put_in_order();
+        table.compare_versions();
+        Ok(table)
+    }
+
+    /// The rows by their values of `keys`, all in the order of the file.
+    pub fn groups(&self, keys: &[Key]) -> Vec<(Params, Vec<&Row>)> {
+        let mut groups = IndexMap::<_, (Params, Vec<&Row>)>::new();
+        for row in self.rows_in_file_order() {
+            let values = Vec::from_iter(keys.iter().map(|key| self.value(row, key)));
+            let spelling = Vec::from_iter(values.iter().map(|own| own.as_ref().map(spelling)));
+            let params =
+                || keys.iter().zip(values).filter_map(|(key, own)| Some((key.clone(), own?)));
+            groups.entry(spelling).or_insert_with(|| (params().collect(), Vec::new())).1.push(row);
+        }
+        groups.into_values().collect()
+    }
+
+    /// Points of different experiments are no rivals, since an ablation would pass for a setting.
+    /// So the largest experiment counts, or one that has repeated its winner with new seeds.
+    fn field<'a>(
+        &self,
+        params: Params,
+        mut tried: Vec<&'a Row>,
+        left_out: &mut IndexSet<[Arc<str>; 2]>,
+    ) -> Field<'a> {
+        let is_current = |row: &&Row| matches!(row.no_rank, None | Some(NoRank::LostSeeds));
+        if tried.iter().any(is_current) {
+            tried.retain(is_current);
+        }
+        let mut sizes = IndexMap::<Arc<str>, usize>::new();
+        tried.iter().for_each(|row| *sizes.entry(row.experiment.clone()).or_default() += 1);
+        let original = |name: &Arc<str>| {
+            let outline = self.outlines.get(name).filter(|own| own.is_repeat);
+            outline.and_then(|own| own.after.as_deref()).filter(|own| sizes.contains_key(*own))
+        };
+        let firsts = sizes.iter().filter(|(name, _)| original(name).is_none());
+        let largest = firsts.rev().max_by_key(|(_, size)| **size).expect("it has rows").0;
+        let has_result = |name: &Arc<str>| {
+            tried.iter().any(|row| row.experiment == *name && row.not_done() < row.members.len())
+        };
+        let repeat = |of: &&Arc<str>| {
+            sizes.keys().find(|name| original(name) == Some(of) && has_result(name))
+        };
+        let lineage = Vec::from_iter(std::iter::successors(Some(largest), repeat));
+        let counted = lineage[lineage.len() - 1];
+        let others = sizes.keys().filter(|name| *name != counted);
+        left_out.extend(others.map(|name| [name.clone(), counted.clone()]));
+        tried.retain(|row| lineage.contains(&&row.experiment));
+        let rivals = tried.iter().copied().filter(|row| row.experiment == *counted).collect();
+        Field { params, rivals, tried }
+    }
+
+    /// If none has a rank, the one that has come furthest stands for all.
+    fn winner<'a>(&self, rivals: &[&'a Row]) -> &'a Row {
+        let ranked =
+            self.goal.as_ref().zip(self.goal_column.as_ref()).and_then(|(goal, column)| {
+                let standings = rivals.iter().map(|row| row.standing(goal, column, |_| true));
+                rank(&Vec::from_iter(standings)).first().map(|&at| rivals[at])
+            });
+        let furthest = || rivals.iter().copied().rev().max_by_key(|row| (row.finished, row.open));
+        ranked.or_else(furthest).expect("a field has rows")
+    }
+
+    fn caveats_of_choice(&self, fields: &[Field], winners: &[&Row], others: &[Key]) -> Vec<Caveat> {
+        let varies = |key: &&Key| {
+            let value = |row: &Row| row.params.get(*key).map(spelling);
+            let differs =
+                |own: &Field| own.tried.iter().any(|row| value(row) != value(own.tried[0]));
+            ***key != *EXPERIMENT && fields.iter().any(differs)
+        };
+        let tuned = Vec::from_iter(others.iter().filter(varies).cloned());
+        let Some(goal) = self.goal.clone().filter(|_| !tuned.is_empty()) else { return Vec::new() };
+        let mut edges = HashMap::<_, Vec<Params>>::new();
+        for (field, winner) in fields.iter().zip(winners).filter(|(_, own)| own.finished > 0) {
+            for key in &tuned {
+                if let Some(is_upper) = edge(key, winner, &field.tried) {
+                    edges.entry((key.clone(), is_upper)).or_default().push(field.params.clone());
+                }
+            }
+        }
+        let mut caveats = vec![Caveat::Tuned { goal, keys: tuned.clone() }];
+        for (key, is_upper) in tuned.iter().flat_map(|key| [(key, false), (key, true)]) {
+            let cells = edges.remove(&(key.clone(), is_upper));
+            caveats.extend(cells.map(|cells| Caveat::EdgeOfGrid {
+                key: key.clone(),
+                is_upper,
+                cells,
+            }));
+        }
+        let rivals = || fields.iter().flat_map(|own| &own.rivals);
+        let runs = rivals().map(|row| row.open).sum();
+        caveats.extend((runs > 0).then_some(Caveat::NotDone { runs }));
+        let points = rivals().filter(|row| row.stopped > 0 && row.searched.is_none()).count();
+        caveats
+            .extend((points > 0 && fields.len() > 1).then_some(Caveat::StoppedByOthers { points }));
+        caveats
+    }
+}
+
+/// Whether the winner has the highest of the tried numbers, or the lowest. Nothing lies below 0.
+fn edge(key: &Key, winner: &Row, tried: &[&Row]) -> Option<bool> {
+    let number = |row: &Row| row.params.get(key)?.as_f64();
+    let (own, all) = (number(winner)?, tried.iter().filter_map(|row| number(row)));
+    match (all.clone().any(|other| other < own), all.clone().any(|other| other > own)) {
+        (true, false) => Some(true),
+        (false, true) if own != 0.0 => Some(false),
+        _ => None,
+    }
+}
+
+/// Two experiments may write one number as `1` and as `1.0`.
+pub(crate) fn spelling(value: &Value) -> String {
+    let exact = value.as_f64().filter(|own| own.abs() < 2f64.powi(53));
+    exact.map_or_else(|| value.canonical(), |own| own.to_string())
+}
