@@ -73,6 +73,8 @@ pub enum Verdict {
     NotStarted(String),
     /// Its supervisor died, so its fate is unknown.
     Lost,
+    /// Its store was moved while it ran, which has ended its view.
+    Moved,
     /// It was committed, and withdrawn before it began.
     Void,
     /// Slurm ended its job, or warned that it would.
@@ -171,6 +173,7 @@ impl fmt::Display for Outcome {
             ),
             Verdict::NotArrived(why) => format!("a parameter did not arrive: {why}"),
             Verdict::NotStarted(cause) => format!("could not start {cause}"),
+            Verdict::Moved => "the project was moved while it ran".to_owned(),
             Verdict::Lost => "its supervisor was lost".to_owned(),
             Verdict::Slurm(cause) => match cause {
                 Cause::TimeLimit => "reached Slurm's time limit",

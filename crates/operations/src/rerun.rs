@@ -3,7 +3,6 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
-use stoker_view::Seen;
 
 use stoker_backend::{Result, frozen_tree};
 use stoker_model::{Code, LaunchKey, Options, Plan, Problem, Recipe, Run, RunId, StoredRun};
@@ -11,6 +10,9 @@ use stoker_plan::Sweep;
 use stoker_query::stored_sweep;
 use stoker_store::{Layout, Store};
 use stoker_supervisor::changed_input;
+use stoker_view::Seen;
+
+use crate::set::Changes;
 
 /// The runs that one launch asked for, to be asked for again in the same way.
 pub struct Repeat {
@@ -22,7 +24,12 @@ pub struct Repeat {
 }
 
 /// Takes in the runs that come after the selected ones, whose results would be of models that are gone.
-pub fn repeats(store: &Store, selected: &[StoredRun], same_code: bool) -> Result<Vec<Repeat>> {
+pub fn repeats(
+    store: &Store,
+    selected: &[StoredRun],
+    same_code: bool,
+    changes: &Changes,
+) -> Result<Vec<Repeat>> {
     let ids: HashSet<RunId> = selected.iter().map(|stored| stored.run.id).collect();
     let mut families: BTreeMap<LaunchKey, Vec<StoredRun>> = BTreeMap::new();
     for stored in
@@ -32,13 +39,22 @@ pub fn repeats(store: &Store, selected: &[StoredRun], same_code: bool) -> Result
         family.push(stored.clone());
         family.extend(store.runs_with_keys(&store.descendants(stored.run.id)?)?);
     }
-    families.into_iter().map(|(launch, runs)| repeat(store, launch, &runs, same_code)).collect()
+    families
+        .into_iter()
+        .map(|(launch, runs)| repeat(store, launch, &runs, same_code, changes))
+        .collect()
 }
 
-fn repeat(store: &Store, launch: LaunchKey, runs: &[StoredRun], same_code: bool) -> Result<Repeat> {
+fn repeat(
+    store: &Store,
+    launch: LaunchKey,
+    runs: &[StoredRun],
+    same_code: bool,
+    changes: &Changes,
+) -> Result<Repeat> {
     let sweep = stored_sweep(store, launch)?;
     let mut plan = Plan::default();
-    let mut earlier = HashMap::new();
+    let (mut earlier, mut amended) = (HashMap::new(), HashMap::new());
     let planned: HashSet<RunId> = runs.iter().map(|stored| stored.run.id).collect();
     for stored @ StoredRun { run, .. } in runs {
         check_parent(store, run, &planned)?;
@@ -47,13 +63,20 @@ fn repeat(store: &Store, launch: LaunchKey, runs: &[StoredRun], same_code: bool)
         }
         plan.unmade.extend(sweep.follow_ups_of(run));
         let mut run = Run::clone(run);
+        if !changes.of_runs.is_empty() {
+            let amended = amended.entry(Arc::as_ptr(&stored.run.recipe));
+            run.recipe = amended
+                .or_insert_with(|| Arc::new(changes.of_runs.applied_to(&run.recipe)))
+                .clone();
+        }
         // It would be stopped again at the same step.
         if stored.status.early_stop().is_some() && !run.recipe.stop_if.conditions.is_empty() {
             Arc::make_mut(&mut run.recipe).stop_if.conditions.clear();
         }
         plan.runs.push(run);
     }
-    let options = crate::resume::in_this_shell(store.launch(launch)?.options);
+    let options =
+        crate::resume::in_this_shell(changes.applied_to(&store.launch(launch)?.options, false));
     Ok(Repeat { sweep, plan, options, earlier })
 }
 

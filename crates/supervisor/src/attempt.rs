@@ -114,14 +114,15 @@ fn carry_out(
         upkeep();
     }
     // Without its folder nothing says that the attempt is alive, and its run could start again.
+    // In a folder that has been moved, it has no view.
     let mut may_go_on = || {
-        let is_deleted = draft.is_deleted();
-        if !is_deleted {
+        let is_in_place = !draft.is_deleted() && draft.is_in(&spec.folder);
+        if is_in_place {
             upkeep();
             viewing.follow();
         }
         let is_watched = spec.may_end_early() || spec.fail_on.is_some();
-        !is_deleted && (!is_watched || spec.folder.early_end().is_none())
+        is_in_place && (!is_watched || spec.folder.early_end().is_none())
     };
     let folder = draft.folder();
     let mut watched = Watch::run(spec, &folder, role, logs, terminal, state, &mut may_go_on)?;
@@ -129,6 +130,9 @@ fn carry_out(
     let spec = moved.as_ref().unwrap_or(spec);
     if draft.is_deleted() {
         return Ok(Some((draft, watched, None)));
+    }
+    if moved.is_some() && spec.folder.requested_stop().is_none() {
+        watched.outcome.verdict = Verdict::Moved;
     }
     viewing.end(spec, &std::mem::take(&mut watched.copies), &mut watched.outcome);
     watched.outcome = judge::judge(spec, &viewing, watched.outcome);

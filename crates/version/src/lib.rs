@@ -16,6 +16,7 @@ mod source_names;
 mod variables;
 mod versions;
 
+pub use comments::without_comments;
 pub use digests::Digests;
 pub use outdated::Outdated;
 pub use recording::{Recording, has_seen_all};

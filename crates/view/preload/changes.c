@@ -14,8 +14,6 @@ static struct {
 bool is_private(const struct file *file, bool is_folder) {
     mode_t mode = exists(file) ? file->status.st_mode : S_IFREG;
     if (file->is_shared || !(S_ISREG(mode) || S_ISLNK(mode) || S_ISDIR(mode))) return false;
-    // A run whose store has been moved or deleted goes on as it would without a view.
-    if (!mode_of(view.store)) return false;
     return (file->source != IN_PLACE && file->source != MISSING) || !is_data(file->path, is_folder);
 }
 

@@ -189,6 +189,8 @@ enum search search(int folder, const char *path, enum last_link last, struct fil
     int earlier_error = errno;
     bool is_started = join(pending, "", path) && (*path == '/' || start_from(folder, file));
     enum search result = is_started ? walk(pending, last, file) : NOT_IN_VIEW;
+    // Once the store has been moved or deleted, nothing tells a rival's files from the user's.
+    if (result == SEARCHED && !mode_of(view.store)) return errno = ESTALE, FAILED;
     if (result == SEARCHED && file->source == HIDDEN && !S_ISDIR(file->status.st_mode))
         record(MISSED, file->path, "", 0);
     if (result == SEARCHED && file->has_last_slash && exists(file) && !file->is_shared &&

@@ -80,6 +80,8 @@ static const char *binary_of(const struct file *file) {
 static const char *prepare(const char *path, bool is_searched, char *const argv[], char *words[], struct file *file,
                            char *line) {
     const char *program = path;
+    // This library is in the store, so a program that starts after that has moved would have no view.
+    if (view.project && !mode_of(view.store)) return errno = ESTALE, NULL;
     // If a name on the PATH is a script of the project, its interpreter reads it through the view.
     enum search result = is_searched && !strchr(path, '/') ? NOT_IN_VIEW : search(AT_FDCWD, path, FOLLOW_LINK, file);
     if (result == FAILED || (result == SEARCHED && !exists(file) && (errno = file->error))) return NULL;

@@ -7,7 +7,7 @@ use stoker_plan::units::{parse_duration, parse_mib, parse_timeout};
 
 use super::gpus::limit;
 
-/// What `set` takes, and `resume` too.
+/// What `set`, `resume` and `rerun` take.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Changes")]
 pub struct ChangeArgs {
@@ -35,9 +35,14 @@ pub struct ChangeArgs {
     /// Be on at most this many GPUs
     #[arg(long, value_name = "N")]
     max_gpus: Option<NonZeroUsize>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Changes")]
+pub struct LoanArgs {
     /// Lend the GPUs of `--exclude` for this long: no run of this store starts there
     #[arg(long = "for", value_name = "TIME", value_parser = parse_duration, requires = "exclude")]
-    pub loan: Option<Duration>,
+    pub time: Option<Duration>,
 }
 
 impl ChangeArgs {

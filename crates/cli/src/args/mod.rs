@@ -10,7 +10,7 @@ mod select;
 mod sweep;
 mod threads;
 
-pub use changes::ChangeArgs;
+pub use changes::{ChangeArgs, LoanArgs};
 pub use checkpoint::checkpoint_path;
 pub use gpus::GpuArgs;
 pub use labels::LabelArgs;

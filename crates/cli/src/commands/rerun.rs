@@ -6,16 +6,16 @@ use stoker_operations::rerun::{Repeat, repeats};
 use stoker_operations::run::{Rerun, refuse_if_in_use, submit};
 use stoker_provenance::Provenance;
 
-use crate::args::{SelectArgs, open_store};
+use crate::args::{ChangeArgs, SelectArgs, open_store};
 use crate::failure::{Failure, Result};
 use crate::launch::{Runner, tell_all};
 
 const EXAMPLES: &str = "\
-Each run gets an empty folder, and the options that it was last given. The old folder goes to
-.stoker/replaced. The runs that come after it are done again too.
+Each run gets an empty folder, and its old folder goes to .stoker/replaced. It keeps the options that
+it was last given, unless you give others. The runs that come after it are done again too.
 
 Examples:
-  stoker rerun --stale
+  stoker rerun --stale -j 2
   stoker rerun 4k7q --same-code";
 
 /// Do stored runs again, with no file at hand
@@ -30,6 +30,11 @@ pub struct Args {
     /// Return at once, and run the queue in the background
     #[arg(long)]
     detach: bool,
+    /// Print the results as JSON
+    #[arg(long, conflicts_with = "detach")]
+    json: bool,
+    #[command(flatten)]
+    changes: ChangeArgs,
 }
 
 impl Args {
@@ -41,7 +46,7 @@ impl Args {
             note!("no run matches, so none is done again");
             return Ok(ExitCode::SUCCESS);
         }
-        let mut repeats = repeats(&store, &selected, self.same_code)?;
+        let mut repeats = repeats(&store, &selected, self.same_code, &self.changes.changes())?;
 
         // All are checked before the first result is given up.
         let mut provenance = Provenance::new(store.layout());
@@ -75,6 +80,6 @@ impl Args {
         }
         let finish = runner.finish(&store, &launches, backends, provenance)?;
         let whole = finish.with_earlier_successes(&store).map_err(Failure::after_starting)?;
-        Ok(whole.conclude(&store, &HashSet::new(), false))
+        Ok(whole.conclude(&store, &HashSet::new(), self.json))
     }
 }

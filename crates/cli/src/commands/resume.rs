@@ -7,7 +7,7 @@ use stoker_operations::set::Changes;
 use stoker_provenance::Provenance;
 use stoker_query::Queue;
 
-use crate::args::{ChangeArgs, SelectArgs, open_store};
+use crate::args::{ChangeArgs, LoanArgs, SelectArgs, open_store};
 use crate::failure::{Failure, Result};
 use crate::launch::Runner;
 
@@ -27,8 +27,13 @@ pub struct Args {
     /// Return at once, and run the queue in the background
     #[arg(long)]
     detach: bool,
+    /// Print the results as JSON
+    #[arg(long, conflicts_with = "detach")]
+    json: bool,
     #[command(flatten)]
     changes: ChangeArgs,
+    #[command(flatten)]
+    loan: LoanArgs,
 }
 
 impl Args {
@@ -38,7 +43,7 @@ impl Args {
         // A name that is wrong is an error, also where nothing is queued.
         selector.check_names(&store)?;
         if self.changes.changes() != Changes::default() {
-            let done = super::set::apply(&store, &selector, &self.changes)?;
+            let done = super::set::apply(&store, &selector, &self.changes, &self.loan)?;
             done.lines().for_each(|line| note!("{line}"));
         }
         let mut released = 0;
@@ -54,7 +59,7 @@ impl Args {
                 let finish = runner.finish(&store, &launches, Vec::new(), provenance)?;
                 let whole =
                     finish.with_earlier_successes(&store).map_err(Failure::after_starting)?;
-                return Ok(whole.conclude(&store, &HashSet::new(), false));
+                return Ok(whole.conclude(&store, &HashSet::new(), self.json));
             }
         }
         for pid in Queue::read(&store)?.suspended() {

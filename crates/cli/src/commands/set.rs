@@ -10,7 +10,7 @@ use stoker_operations::set::{Amended, Changes, Loan, amend};
 use stoker_query::{Forecast, Selector};
 use stoker_store::Store;
 
-use crate::args::{ChangeArgs, SelectArgs, open_store};
+use crate::args::{ChangeArgs, LoanArgs, SelectArgs, open_store};
 use crate::failure::{Result, refuse};
 use crate::ui;
 
@@ -31,6 +31,8 @@ pub struct Args {
     select: SelectArgs,
     #[command(flatten)]
     changes: ChangeArgs,
+    #[command(flatten)]
+    loan: LoanArgs,
 }
 
 impl Args {
@@ -42,16 +44,21 @@ impl Args {
             );
         }
         let store = open_store()?;
-        ui::print(apply(&store, &self.select.selector(&store)?, &self.changes)?)?;
+        ui::print(apply(&store, &self.select.selector(&store)?, &self.changes, &self.loan)?)?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Returns what it has done, in lines.
-pub fn apply(store: &Store, selector: &Selector, args: &ChangeArgs) -> Result<String> {
+pub fn apply(
+    store: &Store,
+    selector: &Selector,
+    args: &ChangeArgs,
+    lending: &LoanArgs,
+) -> Result<String> {
     let mut changes = args.changes();
     let excluded = changes.exclude.clone().unwrap_or_default();
-    if args.loan.is_some() {
+    if lending.time.is_some() {
         if !selector.is_empty() || excluded.is_empty() {
             return refuse(
                 "`--for` lends the GPUs that `--exclude` names, for all runs of the store",
@@ -60,7 +67,7 @@ pub fn apply(store: &Store, selector: &Selector, args: &ChangeArgs) -> Result<St
         }
         changes.exclude = None;
     }
-    let loan = args.loan.map(|time| Loan::of(&excluded, time)).transpose()?;
+    let loan = lending.time.map(|time| Loan::of(&excluded, time)).transpose()?;
     // The command that ends a loan must not also lift what each sweep was given.
     let ends_loans = changes.exclude == Some(Vec::new())
         && selector.is_empty()
@@ -83,7 +90,7 @@ pub fn apply(store: &Store, selector: &Selector, args: &ChangeArgs) -> Result<St
                 .to_owned(),
         );
     }
-    if let Some((loan, time)) = loan.zip(args.loan) {
+    if let Some((loan, time)) = loan.zip(lending.time) {
         // A colleague may ask before the first run.
         loan.begin(&Store::create(store.layout())?)?;
         let (gpus, time) = (excluded.join(","), ui::duration(time));

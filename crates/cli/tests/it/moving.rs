@@ -1,6 +1,6 @@
 //! A store that is moved or copied with its project.
 
-use crate::support::{GATED, Sandbox, wait_until};
+use crate::support::{GATED, Sandbox};
 
 fn go_to(sandbox: &mut Sandbox, how: &str) {
     sandbox.shell(&format!("{how} ../work ../other"));
@@ -43,16 +43,19 @@ fn a_run_is_cancelled_from_the_new_place() {
 }
 
 #[test]
-fn a_run_that_ends_after_the_move_is_judged_by_its_own_files() {
+fn a_run_that_is_moved_is_done_again_in_the_new_place() {
     let mut sandbox = Sandbox::new();
     sandbox
         .write("train.sh", "echo $$ > pid; until [ -e go ]; do sleep 0.02; done; touch model.pt");
-    let _launcher = sandbox.launch("command: sh train.sh\nexpect: [model.pt]", "");
+    let launcher = sandbox.launch("command: sh train.sh\nexpect: [model.pt]", "");
     sandbox.pid_in("pid");
+    launcher.kill();
     go_to(&mut sandbox, "mv");
     sandbox.write("go", "");
-    wait_until("it has ended", || sandbox.column("state") != "running");
-    assert_eq!(sandbox.column("state"), "succeeded");
+    sandbox.wait_for_states("queued");
+    sandbox.stoker("resume").exits(0);
+    assert_eq!(sandbox.column("attempts"), "2");
+    sandbox.stoker("show").says("the project was moved");
 }
 
 #[test]

@@ -135,3 +135,14 @@ fn a_look_at_a_rerun_that_has_other_metrics_does_not_keep_its_numbers_so_far() {
     launcher.wait().exits(0);
     assert_eq!(sandbox.json("results")[0]["metrics"]["loss"]["mean"], 2.0);
 }
+
+#[test]
+fn rerun_takes_the_options_that_resume_and_set_take() {
+    let sandbox = Sandbox::with_gpus("2x8000");
+    let sweep = "command: 'echo $CUDA_VISIBLE_DEVICES >> used; [ ! -e broken ]'\nshell: true\nshared: [used]";
+    sandbox.run(sweep, "--devices 0").exits(0);
+    sandbox.write("broken", "");
+    let done = sandbox.stoker("rerun --all -j 1 --devices 1 --retries 2 --json").exits(1);
+    assert_eq!(sandbox.read("used"), "0\n1\n1\n1\n");
+    assert!(done.stdout.starts_with("{\"done\":false"), "{}", done.stdout);
+}

@@ -78,6 +78,15 @@ fn searches() {
 }
 
 #[test]
+fn conditions_comparisons_and_ablations() {
+    let samples = [
+        "command: t\ngrid: {a: [1, 2], b-c: [x, y]}\nonly_if: ['a ** 2 % 3 < 2 <= -a // 0.5 + 9', \"not b_c in ['z'] or a\"]",
+        "command: t\ngoal: min l\nseeds: auto\nbudget: 9 runs\ncompare: [main, last]\nparams: {a: 1}\ncases: [{}, {a: 2}, {b: [c]}]",
+    ];
+    plans("sweep.yaml", &[], &samples);
+}
+
+#[test]
 fn placeholders() {
     let folder = tempfile::tempdir().unwrap();
     let here = folder.path();

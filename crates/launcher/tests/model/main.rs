@@ -54,6 +54,8 @@ enum Step {
     Set(RunKey),
     /// `stoker rm`, of a run that has no children.
     Remove(RunKey),
+    /// An edit, or a branch that moves, makes the result of a run without children out of date.
+    Edit(RunKey),
     /// Ctrl-Z, or `fg`.
     Suspend(usize, bool),
     /// Any other command, such as `stoker ls`.
@@ -64,7 +66,7 @@ impl Step {
     fn random(sweep: Sweep, random: &mut fastrand::Rng) -> Self {
         let launcher = random.usize(..2);
         let run = random.i64(1..=sweep.size());
-        match random.u32(..112) {
+        match random.u32(..118) {
             ..42 => Self::Work(launcher, random.usize(1..12)),
             42..48 => Self::Tick(launcher),
             48..60 => Self::Begin,
@@ -82,6 +84,7 @@ impl Step {
             103..105 => Self::Set(run),
             105..107 => Self::Remove(random.i64(3..=sweep.size())),
             107..109 => Self::Suspend(launcher, random.bool()),
+            109..115 => Self::Edit(random.i64(3..=sweep.size())),
             _ => Self::CatchUp,
         }
     }
@@ -123,6 +126,10 @@ impl Trial {
                 world.catch_up();
                 world.releases += 1;
                 launchers.push(LauncherProcess::start(&mut world.store, is_run, world.releases));
+                for run in world.store.replaced.drain(..) {
+                    world.seen.insert("a run done again after an edit");
+                    world.host.forget(run);
+                }
             }
             Step::Begin => world.host.begin_all(),
             Step::Exit(run, has_succeeded) => world.host.exit(
@@ -139,6 +146,10 @@ impl Trial {
             }
             Step::Set(run) => world.store.raise_priority(run),
             Step::Remove(run) => world.remove(run),
+            Step::Edit(run) => {
+                let has_result = world.store.get(run).is_some_and(|own| own.status.has_finished());
+                world.store.outdated.extend(has_result.then_some(run));
+            }
             Step::Suspend(launcher, true) => {
                 world.store.suspended.extend(launchers.get(launcher).map(|own| own.launch))
             }
@@ -247,7 +258,10 @@ impl World {
     fn check_done(&mut self) {
         self.seen.insert("a sweep reported as done");
         assert!(
-            self.store.has_all_succeeded() || self.seen.contains("a removed run"),
+            self.store.has_all_succeeded()
+                || ["a removed run", "a run done again after an edit"]
+                    .iter()
+                    .any(|own| self.seen.contains(own)),
             "work is left"
         );
     }
@@ -277,6 +291,7 @@ fn no_order_of_events_loses_repeats_or_doubles_a_run() {
         "a start refused for a pause",
         "an amended run",
         "a removed run",
+        "a run done again after an edit",
         "a sweep reported as done",
     ];
     try_sweep(Sweep::Family, 100_000, &rare);

@@ -20,6 +20,10 @@ pub struct Store {
     pub changes: Vec<RunKey>,
     pub living: BTreeSet<LaunchKey>,
     pub suspended: BTreeSet<LaunchKey>,
+    /// The finished runs that have read a file which has been edited since.
+    pub outdated: BTreeSet<RunKey>,
+    /// Those whose result a launch has just given up, for the host to hear of.
+    pub replaced: Vec<RunKey>,
     /// The launches that have yet to make runs.
     makers: BTreeSet<LaunchKey>,
     launches: LaunchKey,
@@ -103,6 +107,14 @@ impl Store {
         // A search goes on from the runs that it has made.
         let known = if self.sweep == Sweep::Search { self.runs.len() as RunKey } else { 0 };
         let planned = self.sweep.planned().max(known);
+        for run in std::mem::take(&mut self.outdated) {
+            if !is_run || run > planned {
+                self.outdated.insert(run);
+            } else if self.state(run) == State::Succeeded {
+                self.apply(run, RunEvent::Requested { launch, rerun: true });
+                self.replaced.push(run);
+            }
+        }
         let runs = match is_run {
             true => (1..=planned).map(|run| self.request(launch, run)).collect(),
             false => {

@@ -78,7 +78,11 @@ impl RetryCounts {
         }
         let is_lost = matches!(
             outcome.verdict,
-            Verdict::Lost | Verdict::Void | Verdict::Stopped | Verdict::Slurm(Cause::NodeFailure)
+            Verdict::Lost
+                | Verdict::Moved
+                | Verdict::Void
+                | Verdict::Stopped
+                | Verdict::Slurm(Cause::NodeFailure)
         );
         if is_lost || circumstances.gpu_lost {
             self.lost += 1;

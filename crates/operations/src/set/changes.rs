@@ -22,8 +22,9 @@ impl Changes {
         self.picks_gpus() || self.jobs.is_some()
     }
 
-    pub(super) fn applied_to(&self, launch: &Launch) -> Options {
-        let Options { jobs, selection, max_gpus, mask, .. } = launch.options.clone();
+    /// `is_live` tells whether a launcher is still running with these options.
+    pub(crate) fn applied_to(&self, options: &Options, is_live: bool) -> Options {
+        let Options { jobs, selection, max_gpus, mask, .. } = options.clone();
         Options {
             jobs: self.jobs.or(jobs),
             max_gpus: self.max_gpus.or(max_gpus),
@@ -32,8 +33,12 @@ impl Changes {
                 exclude: self.exclude.clone().unwrap_or(selection.exclude),
             },
             // The mask of a shell that is gone is only a guess at what `--devices` now says.
-            mask: mask.filter(|_| self.devices.is_none() || launch.liveness() != Liveness::Dead),
-            ..launch.options.clone()
+            mask: mask.filter(|_| self.devices.is_none() || is_live),
+            ..options.clone()
         }
+    }
+
+    pub(super) fn options_of(&self, launch: &Launch) -> Options {
+        self.applied_to(&launch.options, launch.liveness() != Liveness::Dead)
     }
 }

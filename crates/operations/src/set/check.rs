@@ -27,7 +27,7 @@ pub fn effects(
     let (mut has_local, mut has_local_gpus, mut has_workers) = (false, false, false);
     for (launch, keys) in launches {
         let runs = store.runs_with_keys(keys)?;
-        let options = changes.applied_to(launch);
+        let options = changes.options_of(launch);
         if options.on_slurm {
             has_workers |= runs.iter().any(|own| own.run.recipe.slurm.workers.is_some());
             continue;

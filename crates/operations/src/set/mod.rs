@@ -51,7 +51,7 @@ pub fn amend(store: &Store, selector: &Selector, changes: &Changes) -> Result<Am
     }
     launches.retain(|(launch, _)| changes.is_of_launches() && !launch.options.on_slurm);
     store.write_each(&launches, |store, (launch, _)| {
-        store.set_options(launch.key, &changes.applied_to(&store.launch(launch.key)?))
+        store.set_options(launch.key, &changes.options_of(&store.launch(launch.key)?))
     })?;
     if amendment.is_empty() {
         return Ok(amended);

@@ -1,14 +1,13 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::process::Command;
 
 use rustix::process::Signal;
 
+use super::disk::Disk;
 use super::{Campaign, check_ending, size};
 use crate::support::{is_root, repository, signal, wait_until};
 
-fn kill_something(campaign: &mut Campaign) {
+pub fn kill_something(campaign: &mut Campaign) {
     let supervisor = campaign.random.choice(campaign.sandbox.supervisors());
     match supervisor.filter(|_| campaign.random.bool()) {
         Some(supervisor) => signal(supervisor, Signal::KILL),
@@ -64,37 +63,6 @@ fn pauses_changes_removals_and_suspended_launchers() {
         }
     });
     campaign.finish();
-}
-
-/// A small file system of its own, under the sandbox.
-struct Disk(PathBuf);
-
-impl Disk {
-    fn mount(campaign: &Campaign, folder: &str) -> Self {
-        campaign
-            .sandbox
-            .shell(&format!("mkdir -p {folder}; mount -t tmpfs -o size=32m none {folder}"));
-        Self(campaign.sandbox.work.join(folder))
-    }
-
-    /// Leaves at most a few pages, for a while.
-    fn fill(&self, campaign: &mut Campaign) {
-        let path = self.0.join("filler");
-        let mut filler = File::create(&path).unwrap();
-        _ = std::io::copy(&mut std::io::repeat(0), &mut filler);
-        let length = filler.metadata().unwrap().len();
-        filler.set_len(length.saturating_sub(4096 * campaign.random.u64(..12))).unwrap();
-        campaign.pause(150);
-        drop(filler);
-        fs::remove_file(path).unwrap();
-        campaign.pause(300);
-    }
-}
-
-impl Drop for Disk {
-    fn drop(&mut self) {
-        _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
 }
 
 #[test]

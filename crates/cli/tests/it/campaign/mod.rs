@@ -5,7 +5,9 @@
 //! the scheduler of the machine has its say too.
 
 mod audit;
+mod disk;
 mod faults;
+mod features;
 mod workers;
 
 use std::time::{Duration, Instant};
