@@ -13,6 +13,7 @@ from conftest import skip
 
 STORES = sorted(surface.RELEASED.parent.glob("store-*.tar.gz"))
 INTERRUPTED = sorted(surface.RELEASED.parent.glob("interrupted-*.tar.gz"))
+VERSIONS = sorted(surface.RELEASED.parent.glob("versions-*.tar.gz"))
 QUESTIONS = {"ls": [], "results": [], "show": ["train", "--where=lr=0.9", "--where=seed=1"]}
 
 
@@ -82,6 +83,21 @@ def test_an_old_store_that_may_not_be_written_opens_too(shell, old):
     before = shutil.copy(".stoker/stoker.db", "before")
     old(*unshare, "sh", "-c", 'mount --bind -o ro .stoker .stoker && exec stoker "$@"', "-")
     assert Path(".stoker/stoker.db").read_bytes() == Path(before).read_bytes()
+
+
+@pytest.mark.parametrize("store", VERSIONS, ids=lambda path: path.name)
+def test_an_old_stores_versions_and_files_still_count(shell, store):
+    shell.run("tar", "--extract", "--no-same-owner", "--file", store)
+    for command in ["ls", "results"]:
+        said = shell.run("stoker", command, "--json").stdout.replace(str(Path.cwd()), "/mnt/project")
+        assert_holds(json.loads(said), json.loads(Path(f"{command}.json").read_text()))
+    assert "started" not in shell.run("stoker", "run", "sweep.yaml").stderr
+    assert "lr=2" in shell.run("stoker", "results", "ablation").stdout
+
+    # The trainer fails if it sees the checkpoint of an old run.
+    shell.write("model.py", "LOSS = 2")
+    done = shell.run("stoker", "run", "sweep.yaml")
+    assert "model.py changed" in done.stderr and "your changes lower loss by 3.00" in done.stdout
 
 
 def identity(pid):

@@ -30,6 +30,13 @@ impl Seeds {
         self.0.len()
     }
 
+    pub fn lacks_steps(&self, metric: &Column) -> bool {
+        self.0
+            .iter()
+            .filter_map(|own| own.series.get(&*metric.metric.name))
+            .any(|own| !own.has_steps)
+    }
+
     /// Over the steps, or over the series `x`. It gets about `most` points.
     pub fn curve(&self, x: Option<&Column>, y: &Column, most: usize) -> Option<Curve> {
         let of_seed = |own: &RunMetrics| {
@@ -38,7 +45,12 @@ impl Seeds {
                 Some(Vec::from_iter(series.points.iter().map(|point| (point.0, point.1.0))))
             };
             match x {
-                Some(x) => Some(Curve::over(&points(x)?, &points(y)?)),
+                Some(x) => {
+                    let (xs, ys) = (points(x)?, points(y)?);
+                    // Without steps, only equal counts tell which values belong together.
+                    let has_steps = !self.lacks_steps(x) && !self.lacks_steps(y);
+                    (has_steps || xs.len() == ys.len()).then(|| Curve::over(&xs, &ys))
+                }
                 None => points(y),
             }
         };

@@ -48,12 +48,12 @@ impl Request<'_> {
         let line_of = positions(&lines);
         let across = roles.x.as_ref().map(|key| Across::of(self, key));
         let seeds = results.rows.iter().filter(|_| across.is_none());
-        let seeds = seeds.map(|row| (address(row), Seeds::of(row, self.runs, self.layout)));
+        let seeds = seeds.map(|row| (row.place, Seeds::of(row, self.runs, self.layout)));
         let seeds = HashMap::<_, _>::from_iter(seeds);
         let samples = |row: &Row, metric: &Column| match &across {
             Some(across) => Vec::from_iter(across.sample(results, row, metric)),
             None => {
-                seeds[&address(row)].curve(self.clock, metric, POINTS_A_CURVE).unwrap_or_default().0
+                seeds[&row.place].curve(self.clock, metric, POINTS_A_CURVE).unwrap_or_default().0
             }
         };
 
@@ -61,13 +61,21 @@ impl Request<'_> {
         for metric in metrics {
             let first = panels.len();
             for (params, rows) in &facets {
-                let mut series = Vec::from_iter(
-                    (0..lines.len()).map(|line| Series { line, samples: Vec::new() }),
-                );
-                rows.iter().for_each(|row| {
-                    series[line_of[&address(row)]].samples.extend(samples(row, metric))
+                let mut rows = rows.clone();
+                let x = |row: &Row| across.as_ref().map_or(0.0, |own| own.places[&row.place]);
+                rows.sort_by(|a, b| {
+                    line_of[&a.place].cmp(&line_of[&b.place]).then(x(a).total_cmp(&x(b)))
                 });
-                series.iter_mut().for_each(|own| own.samples.sort_by(|a, b| a.x.total_cmp(&b.x)));
+                let drawn = Vec::from_iter(
+                    rows.iter().map(|row| (line_of[&row.place], samples(row, metric))),
+                );
+                // A line breaks at a point that has no result, where it would hide a peak.
+                let pieces = drawn.chunk_by(|one, next| one.0 == next.0 && !one.1.is_empty());
+                let piece = |own: &[(usize, Vec<Sample>)]| Series {
+                    line: own[0].0,
+                    samples: own.iter().flat_map(|(_, samples)| samples).copied().collect(),
+                };
+                let series = pieces.map(piece).collect();
                 let (title, y_title) = (self.names(params, false), self.label(&metric.to_string()));
                 panels.push(Panel { title, y_title, is_y_log: false, series });
             }
@@ -116,14 +124,17 @@ impl Request<'_> {
             is_ordered,
             panels,
         };
-        let caption = caption(figure.kind, &counts);
+        let mut caption = caption(figure.kind, &counts);
+        if self.clock.is_none() && seeds.values().any(|own| own.lacks_steps(&metrics[0])) {
+            caption += "; the runs give no steps, so the axis counts their values, and `--x` can name another metric";
+        }
         Ok((without_zero_on_log_axis(figure)?, caption))
     }
 
     /// In the order of the file, or of their numbers.
     fn groups(&self, keys: &[Key]) -> Groups<'_> {
         let mut groups = self.results.groups(keys);
-        if groups.iter().all(|(params, _)| number(params).is_some()) {
+        if groups.iter().all(|(params, _)| number(params).is_some() || params.is_empty()) {
             groups
                 .sort_by(|a, b| number(&a.0).partial_cmp(&number(&b.0)).expect("they are finite"));
         }
@@ -165,7 +176,7 @@ struct Across {
     is_log: bool,
     /// Empty if its values stand at their own numbers.
     names: Vec<String>,
-    places: HashMap<*const Row, f64>,
+    places: HashMap<usize, f64>,
 }
 
 impl Across {
@@ -195,19 +206,15 @@ impl Across {
         let statistic = results.measure(row, metric)?.statistic;
         let (mean, reach) = (statistic.mean.0, statistic.std.map_or(0.0, |own| own.0));
         let sample =
-            Sample { x: self.places[&address(row)], mean, low: mean - reach, high: mean + reach };
+            Sample { x: self.places[&row.place], mean, low: mean - reach, high: mean + reach };
         (sample.high - sample.low).is_finite().then_some(sample)
     }
 }
 
-/// Rows have no other name that is their own.
-fn address(row: &Row) -> *const Row {
-    row
-}
-
-fn positions(groups: &Groups) -> HashMap<*const Row, usize> {
+/// The group of each row, by the row's place.
+fn positions(groups: &Groups) -> HashMap<usize, usize> {
     let rows = groups.iter().enumerate();
-    rows.flat_map(|(at, (_, rows))| rows.iter().map(move |row| (address(row), at))).collect()
+    rows.flat_map(|(at, (_, rows))| rows.iter().map(move |row| (row.place, at))).collect()
 }
 
 /// The one value of a group, if that is a number.
@@ -260,7 +267,7 @@ fn nothing_to_draw(metric: &Column, has_parameter: bool) -> Problem {
             "`stoker results` says why",
         ),
         false => Problem::new(
-            format!("no run has more than one value of `{metric}`, so there is no curve"),
+            format!("no run has several values of `{metric}` at known steps, so there is no curve"),
             "draw it against a parameter, as in `--x lr`",
         ),
     }

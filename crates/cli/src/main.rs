@@ -36,7 +36,7 @@ struct Cli {
     command: Command,
 
     /// Log what the launcher sees and decides; twice for every step
-    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 998, help_heading = "Options")]
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 998, help_heading = None)]
     verbose: u8,
 }
 

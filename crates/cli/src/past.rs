@@ -43,6 +43,10 @@ impl Past {
         }
     }
 
+    pub fn has_id_that_starts_with(&self, start: &str) -> bool {
+        self.statuses.keys().any(|id| id.as_str().starts_with(start))
+    }
+
     /// `None` for a run that is new.
     pub fn state(&self, run: &Run) -> Option<State> {
         self.statuses.get(&run.id).map(Status::state)

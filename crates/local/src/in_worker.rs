@@ -15,7 +15,7 @@ impl LocalBackend {
         // Its runs come one by one, and none is to take all the cores.
         self.size = usize::MAX;
         if !self.options.cpu && run.recipe.gpu_count(true) > 0 && !self.admission.has_gpus {
-            let hint = "`srun --gres=gpu:1 stoker doctor` shows what a job finds";
+            let hint = "`srun --gres=gpu:1 stoker doctor` shows what a job finds; for runs without a GPU, add `--cpu`";
             return Err(Problem::new("the worker finds no GPU", hint).into());
         }
         self.admission.check(&run.experiment, &run.recipe, &self.options, &self.machine)

@@ -600,3 +600,9 @@ fn the_newest_of_many_checkpoints_counts() {
         json!({"eval_loss": 110.0})
     );
 }
+
+#[test]
+fn a_nan_is_no_part_of_the_next_name() {
+    let read = named("test_acc", "val_acc 0.5 test_acc 0.4\nval_acc nan test_acc nan\n");
+    assert_eq!(points(&read, "test_acc"), json!([[0.0, 0.4], [1.0, "nan"]]));
+}

@@ -111,8 +111,8 @@ pub fn is_share(name: &str, mut values: impl Iterator<Item = f64>) -> bool {
 
 /// Whether more of a metric is better. `None` if its name does not tell, or tells both.
 pub fn is_maximised(name: &str) -> Option<bool> {
-    const MORE: &str = "acc acc1 acc5 accuracy auc auroc bleu dice f1 iou map miou mrr ndcg precision \
-        psnr r2 recall return reward rouge ssim success";
+    const MORE: &str = "acc acc1 acc5 accuracy ap auc auprc auroc bleu dice f1 iou map miou mrr ndcg \
+        precision psnr r2 recall return reward roc rouge ssim success";
     const LESS: &str = "bpb bpc bpd cer ece err error fid latency loss lpips mae mse nll perplexity \
         ppl regret rmse wer";
     let name = name.to_lowercase();

@@ -157,7 +157,8 @@ fn check_command(experiment: &Experiment, words: &[String]) -> Result<(), Proble
     };
     if matches!(experiment.recipe.command, Command::Words(_)) && shell::is_assignment(first) {
         let message = format!("`{first}` sets a variable, and the command runs without a shell");
-        return Err(Problem::new(message, "put it under `env:`, or add `shell: true`").about(first));
+        let hint = "write `env` before it, put it under `env:`, or add `shell: true`";
+        return Err(Problem::new(message, hint).about(first));
     }
     Ok(())
 }

@@ -23,19 +23,29 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub fn tight(values: &[f64], is_log: bool) -> Self {
-        Self::padded(values, is_log, 0.0)
+    /// From the first step to the last, with no tick between whole ones.
+    pub fn of_steps(values: &[f64], is_log: bool) -> Self {
+        let mut axis = Self::padded(values, is_log, 0.0);
+        let is_whole = |value: &f64| (value - value.round()).abs() < 1e-9;
+        if values.iter().all(is_whole) && !axis.ticks.iter().all(|own| is_whole(&own.0)) {
+            axis.ticks.retain(|own| is_whole(&own.0));
+            axis.ticks.iter_mut().for_each(|own| own.1 = spell(own.0.round(), 15));
+        }
+        axis
     }
 
     pub fn around(values: &[f64], is_log: bool) -> Self {
         Self::padded(values, is_log, PADDING)
     }
 
-    /// With a tick at each of the values, if they are few.
+    /// With a tick at each of the values, if they are few and well apart.
     pub fn at_values(values: &[f64], is_log: bool) -> Self {
         let mut axis = Self::around(values, is_log);
         let values = values.iter().copied().sorted_by(f64::total_cmp).dedup().collect_vec();
-        if values.len() <= MOST_VALUE_TICKS {
+        let gaps =
+            values.iter().tuple_windows().map(|(low, high)| axis.share(*high) - axis.share(*low));
+        let is_even = gaps.fold(1.0, f64::min) * values.len() as f64 >= 0.5;
+        if values.len() <= MOST_VALUE_TICKS && is_even {
             axis.ticks = values.into_iter().map(|value| (value, spell(value, 3))).collect();
         }
         axis
@@ -173,7 +183,8 @@ mod tests {
     #[test]
     fn ticks_are_round_and_short() {
         assert_eq!(labels(Axis::around(&[0.91, 0.99], false)), "0.92 0.94 0.96 0.98");
-        assert_eq!(labels(Axis::tight(&[0.0, 60_000.0], false)), "0 20k 40k 60k");
+        assert_eq!(labels(Axis::of_steps(&[0.0, 60_000.0], false)), "0 20k 40k 60k");
+        assert_eq!(labels(Axis::of_steps(&[1.0, 2.0, 3.0], false)), "1 2 3");
         assert_eq!(labels(Axis::around(&[-0.3, 0.5], false)), "−0.2 0.0 0.2 0.4");
         assert_eq!(labels(Axis::around(&[1e-5, 0.02], true)), "10⁻⁵ 10⁻⁴ 0.001 0.01");
         assert_eq!(labels(Axis::at_values(&[3e-5, 1024.0], true)), "3·10⁻⁵ 1024");

@@ -7,13 +7,15 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::figure::{Figure, Kind, Panel, Sample, Series};
-use crate::font::{FAMILY, shortened};
-use crate::layout::{LINE_HEIGHT, Layout, Plot, Point, SAMPLE, SMALL_TEXT, TEXT, TICK};
+use crate::font::{FAMILY, shortened, width as text_width};
+use crate::layout::{GAP, LINE_HEIGHT, Layout, Plot, Point, SAMPLE, SMALL_TEXT, TEXT, TICK};
 
 /// plotters counts in whole pixels, so a pixel has to be far smaller than what print shows.
 const PIXELS_A_POINT: f64 = 20.0;
 /// plotters takes a font's size for the height of a line, and writes this much less into the SVG.
 const LINE_OVER_FONT: f64 = 1.24;
+/// A long title shrinks to this before it is cut.
+const SMALLEST_TEXT: f64 = 5.5;
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 const GRID: RGBColor = RGBColor(0xe6, 0xe6, 0xe6);
 /// Each marker's corners, and the part of a turn at which the first lies. They tell lines apart in grey too.
@@ -88,13 +90,10 @@ impl Painter<'_, '_> {
             let end = (left + x.share(*value) * width, top + height + 2.0 * TICK);
             self.write(label, end, upright(SMALL_TEXT), HPos::Right)?;
         }
-        let title = shortened(&panel.title, TEXT, *width);
-        self.write(
-            &title,
-            (left + width / 2.0, top - LINE_HEIGHT / 2.0),
-            font(TEXT),
-            HPos::Center,
-        )?;
+        let room = width + 2.0 * GAP;
+        let size = (TEXT * room / text_width(&panel.title, TEXT)).clamp(SMALLEST_TEXT, TEXT);
+        let middle = (left + width / 2.0, top - LINE_HEIGHT / 2.0);
+        self.write(&shortened(&panel.title, size, room + 0.1), middle, font(size), HPos::Center)?;
         if let Some(middle) = plot.x_title {
             self.write(
                 &shortened(&self.figure.x_title, TEXT, *width),

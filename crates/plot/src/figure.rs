@@ -100,7 +100,7 @@ impl Figure {
         let xs = |panel: &Panel| Vec::from_iter(panel.samples().map(|own| own.x));
         match self.kind {
             _ if !self.categories.is_empty() => Axis::of_names(&self.categories),
-            Kind::Curves => Axis::tight(&xs(panel), self.is_x_log),
+            Kind::Curves => Axis::of_steps(&xs(panel), self.is_x_log),
             _ => Axis::at_values(&Vec::from_iter(self.panels.iter().flat_map(xs)), self.is_x_log),
         }
     }

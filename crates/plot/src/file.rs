@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use krilla::Document;
+use krilla::configure::{ConfigurationBuilder, PdfVersion};
 use krilla::geom::Size;
 use krilla::page::PageSettings;
+use krilla::{Document, SerializeSettings};
 use krilla_svg::{SurfaceExt, SvgSettings};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Options, Tree, WriteOptions};
@@ -66,7 +67,11 @@ impl Figure {
 fn pdf(tree: &Tree, (width, height): Point) -> Result<Vec<u8>, Error> {
     let size =
         Size::from_wh(width as f32, height as f32).ok_or_else(|| failure("it has no size"))?;
-    let mut document = Document::new();
+    // pdfLaTeX warns of a figure in any later version.
+    let configuration = ConfigurationBuilder::new().with_version(PdfVersion::Pdf15).finish();
+    let configuration = configuration.map_err(|error| failure(format!("{error:?}")))?;
+    let settings = SerializeSettings { configuration, ..SerializeSettings::default() };
+    let mut document = Document::new_with(settings);
     let mut page = document.start_page_with(PageSettings::new(size));
     let mut surface = page.surface();
     surface.draw_svg(tree, size, SvgSettings::default());

@@ -11,7 +11,7 @@ pub const LINE_HEIGHT: f64 = 10.5;
 /// The length of a line's sample in the legend, with the gap after it.
 pub const SAMPLE: f64 = 16.0;
 pub const TICK: f64 = 2.5;
-const GAP: f64 = 7.0;
+pub const GAP: f64 = 7.0;
 const MARGIN: f64 = 2.0;
 const NARROWEST_PANEL: f64 = 105.0;
 /// A panel's height over its width, and the most that its plot may be high.

@@ -36,6 +36,17 @@ impl Provenance {
         })
     }
 
+    /// Refuses a name that can be no version, without recording anything.
+    pub fn check_revision(&mut self, recipe: &Recipe, is_run: impl Fn(&str) -> bool) -> Result<()> {
+        let Some(name) = recipe.revision.as_deref() else { return Ok(()) };
+        let is_earlier = name == LAST || name.len() >= SHORTEST_ID && is_run(name);
+        if is_earlier || self.project(recipe)?.0.commit_of(name)?.is_some() {
+            Ok(())
+        } else {
+            Err(no_such_revision(name).into())
+        }
+    }
+
     fn find_revision(
         &mut self,
         store: &Store,
@@ -54,10 +65,7 @@ impl Provenance {
             _ => name.len() >= SHORTEST_ID && own.run.id.as_str().starts_with(name),
         });
         if runs.is_empty() || runs.len() > 1 && name != LAST {
-            let message =
-                format!("`{name}` is no git revision of this project, and names no earlier run");
-            let hint = "give a branch or a commit, one run's id, or `last` for the code that this sweep ran with before";
-            return Err(Problem::new(message, hint).into());
+            return Err(no_such_revision(name).into());
         }
         let mut attempts = Vec::new();
         for own in &runs {
@@ -78,4 +86,11 @@ impl Provenance {
         };
         Ok(project.record_earlier(earlier, &present.snapshot, archive)?)
     }
+}
+
+fn no_such_revision(name: &str) -> Problem {
+    Problem::new(
+        format!("`{name}` is no git revision of this project, and names no earlier run"),
+        "give a branch or a commit, one run's id, or `last` for the code that this sweep ran with before",
+    )
 }

@@ -64,8 +64,11 @@ pub fn changes_between(store: &Store, runs: [RunKey; 2]) -> Result<Option<String
     };
     let lines = |name: &&String| {
         let [old, new] = [other, one].map(|side| text(side.get(*name)));
-        let diff =
-            TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
+        // Git may keep other line ends than the working tree has.
+        let [old, new] = [&old, &new].map(|text| Vec::from_iter(text.lines()));
+        let diff = TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(1))
+            .diff_slices(&old, &new);
         let changed = diff.ops().iter().filter(|step| step.tag() != similar::DiffTag::Equal);
         changed.map(|step| step.old_range().len().max(step.new_range().len())).sum::<usize>()
     };
@@ -86,7 +89,7 @@ pub fn borrowed_data(
     let home = layout.root().parent().unwrap_or(layout.root());
     for reader in runs.iter().filter(|own| readers.contains(&own.key)) {
         let Some(read) = versions.of(reader.key, &reader.run, &reader.status)? else { continue };
-        for name in read.0.keys().filter(|name| !is_code(name)) {
+        for name in read.0.keys().filter(|name| !is_code(name) && !name.ends_with(".pyc")) {
             let Ok(made) = home.join(name).metadata().map(|file| modified_ms(&file)) else {
                 continue;
             };

@@ -3,7 +3,6 @@
 use stoker_model::{Key, Params, Problem, Value, rough_words};
 
 use crate::baseline::{counterparts, subtract};
-use crate::file_order::case_keys;
 use crate::joining::EXPERIMENT;
 use crate::row::{NoRank, Row};
 use crate::table::Results;
@@ -16,7 +15,8 @@ impl Results {
     /// Whether its file leaves no doubt that it is an ablation.
     pub(crate) fn is_ablation(&self) -> bool {
         let outline = &self.recipe.outline;
-        let is_all_cases = self.keys.iter().all(|key| case_keys(outline).contains(key));
+        let is_plain = |key: &Key| self.is_case_key(key) || Some(key) == self.data_key();
+        let is_all_cases = self.keys.iter().all(is_plain);
         self.outlines.len() > 1 && self.outlines.len() == self.rows.len()
             || outline.empty_case.is_some()
                 && is_all_cases
@@ -25,9 +25,8 @@ impl Results {
     }
 
     /// Compares each row with the base: the experiment `name`, or else for [`BASE`] the first one.
-    /// Within it the empty case counts, or else the first. `varied` are the keys that tell a row from
-    /// its base, if the user has said that.
-    pub(crate) fn ablate(&mut self, name: &str, varied: &[Key]) -> Result<(), Problem> {
+    /// Within it the empty case counts, or else the first.
+    pub(crate) fn ablate(&mut self, name: &str) -> Result<(), Problem> {
         let mut rows = self.rows_in_file_order();
         if self.outlines.contains_key(name) {
             rows.retain(|row| *row.experiment == *name);
@@ -44,12 +43,12 @@ impl Results {
             Problem::new(format!("the base of `{first}` has no result of the present code"), hint)
         })?;
 
-        let is_varied = |key: &&Key| match varied {
+        let is_varied = |key: &&Key| match &self.keys[..self.row_keys] {
             [] if self.outlines.len() > 1 || has_cases => {
                 ***key == *EXPERIMENT || self.is_case_key(key)
             }
-            [] => true,
-            _ => varied.contains(key),
+            [] => Some(*key) != self.data_key(),
+            of_rows => of_rows.contains(key),
         };
         let varied = Vec::from_iter(self.keys.iter().filter(is_varied).cloned());
         let is_base = |row: &Row| {
@@ -69,7 +68,7 @@ impl Results {
         Ok(())
     }
 
-    fn is_case_key(&self, key: &Key) -> bool {
+    pub(crate) fn is_case_key(&self, key: &Key) -> bool {
         self.outlines.values().any(|own| own.cases.iter().any(|case| case.contains_key(key)))
     }
 }

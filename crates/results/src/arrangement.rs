@@ -21,9 +21,9 @@ pub enum Against {
 
 #[derive(Default)]
 pub struct Arrangement<'a> {
-    /// If there are any, each of their values gets its best point. The first `row_keys` tell rows apart.
-    pub keys: &'a [Key],
-    pub row_keys: usize,
+    /// If there are any keys in these, each of their values gets its best point.
+    pub rows: &'a [Key],
+    pub columns: &'a [Key],
     pub against: Against,
     /// Experiments of one file share a table, as they do in a paper.
     pub is_exhibit: bool,
@@ -46,26 +46,23 @@ impl Arrangement<'_> {
         let mut refusals = Vec::new();
         // The base of an ablation may lack the very parameter that the others add.
         if !matches!(self.against, Against::Base(_)) {
-            refusals.extend(keep_tables_with(self.keys, &mut all)?);
+            refusals.extend(keep_tables_with(&self.keys(), &mut all)?);
         }
         let mut all = self.join(all);
-        refusals.extend(keep_tables_with(self.keys, &mut all)?);
-        if !self.keys.is_empty() {
-            let tuned = all.iter().map(|own| own.best_by(self.keys));
+        refusals.extend(keep_tables_with(&self.keys(), &mut all)?);
+        if !self.keys().is_empty() {
+            let tuned = all.iter().map(|own| own.main_table(self.rows, self.columns));
             all = tuned.filter_map(|own| own.map_err(|why| refusals.push(why)).ok()).collect();
         }
         match &self.against {
             Against::Rows(filters) if !all.is_empty() => compare(&mut all, filters)?,
             Against::Base(name) => {
-                let varied = &self.keys[..self.row_keys];
                 if all.iter().any(|own| own.has_experiment(name)) {
                     all.retain(|own| own.has_experiment(name));
                 }
-                all.retain_mut(|own| {
-                    own.ablate(name, varied).map_err(|why| refusals.push(why)).is_ok()
-                });
+                all.retain_mut(|own| own.ablate(name).map_err(|why| refusals.push(why)).is_ok());
             }
-            Against::Nothing if self.is_for_reading && self.keys.is_empty() => {
+            Against::Nothing if self.is_for_reading && self.keys().is_empty() => {
                 find_ablations(&mut all)
             }
             _ => {}
@@ -76,13 +73,17 @@ impl Arrangement<'_> {
         }
     }
 
+    fn keys(&self) -> Vec<Key> {
+        [self.rows, self.columns].concat()
+    }
+
     /// Puts the experiments together that are to share a table.
     fn join(&self, all: Vec<Results>) -> Vec<Results> {
         let is_asked = matches!(self.against, Against::Base(_))
-            || self.keys.iter().any(|key| **key == *EXPERIMENT);
+            || self.keys().iter().any(|key| **key == *EXPERIMENT);
         let are_siblings = |one: &Results, other: &Results| {
             self.is_for_reading
-                && self.keys.is_empty()
+                && self.keys().is_empty()
                 && [one, other].iter().all(|own| own.rows.len() == 1 && own.goal.is_some())
                 && one.recipe.outline.after == other.recipe.outline.after
         };
@@ -98,7 +99,7 @@ impl Arrangement<'_> {
 fn find_ablations(all: &mut [Results]) {
     for own in all.iter_mut().filter(|own| own.is_ablation()) {
         // Without a base it is a table like any other.
-        _ = own.ablate(BASE, &[]);
+        _ = own.ablate(BASE);
     }
 }
 

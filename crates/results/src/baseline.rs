@@ -7,6 +7,7 @@ use vecmap::VecMap;
 
 use crate::joining::EXPERIMENT;
 use crate::row::{Column, NoRank, Row};
+use crate::sequential::seeds_needed;
 use crate::table::Results;
 use crate::tuning::spelling;
 
@@ -80,11 +81,13 @@ pub(crate) fn subtract(
 ) {
     for (results, own) in all.iter_mut().zip(baselines) {
         results.forget_baselines();
+        results.seeds_for_clarity = seeds_needed(pairs.len());
         own.iter().for_each(|&at| results.rows[at].is_baseline = true);
     }
     for &((table, index), (other_table, other)) in pairs {
         let (row, baseline) = (&all[table].rows[index], &all[other_table].rows[other]);
-        let adds_seeds = all[table].adds_seeds || all[other_table].adds_seeds;
+        // Beside a verdict, any other interval than that of its test would seem to contradict it.
+        let adds_seeds = all[table].asks_for_verdict() || all[other_table].adds_seeds;
         let difference = |name: &Column| {
             let tries = all[table].tries(row, name).max(all[other_table].tries(baseline, name));
             Some((name.clone(), row.tested(baseline, name, pairs.len() * tries, adds_seeds)?))

@@ -103,6 +103,10 @@ pub enum Caveat {
         is_upper: bool,
         cells: Vec<Params>,
     },
+    /// These points have a better mean than the chosen ones, but have lost seeds.
+    PassedOver {
+        points: Vec<Params>,
+    },
     /// A cell's best point may be among those that have lost to the points of other cells.
     StoppedByOthers {
         points: usize,
@@ -213,6 +217,10 @@ impl Caveat {
                 let end = if *is_upper { "highest" } else { "lowest" };
                 format!("the best {key} is the {end} that was tried{cells}")
             }
+            Self::PassedOver { points } => format!(
+                "a better point has lost a seed, and so was not chosen: {}",
+                listed(points.iter().map(assignments))
+            ),
             Self::StoppedByOthers { points } => format!(
                 "`{name}` has stopped {} early, perhaps for losing to points of another cell",
                 count(*points, "point")
@@ -267,6 +275,9 @@ impl Caveat {
             }
             Self::EdgeOfGrid { .. } => {
                 "a value beyond it may be better: add one, and run the sweep again"
+            }
+            Self::PassedOver { .. } => {
+                "run the sweep again to retry that seed; `stoker ls --state failed` says why it was lost"
             }
             Self::StoppedByOthers { .. } => {
                 "run the sweep again with `--stop-early=false`, so that each cell gets its true best"

@@ -27,19 +27,27 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// Unless `digits` says, the largest mean gets four digits, and the smallest two.
+    /// Unless `digits` says, the means get four digits, and far smaller ones three.
     pub fn of(means: impl Iterator<Item = f64>, digits: Option<usize>) -> Self {
         let means = means.map(f64::abs).filter(|mean| mean.is_normal());
         let magnitudes: Vec<i32> = means.map(|mean| mean.log10().floor() as i32).collect();
         let least = magnitudes.iter().min().unwrap_or(&0);
         let most = magnitudes.iter().max().unwrap_or(&0);
-        let fitting = (DIGITS - 1 - most).max(1 - least).max(0) as usize;
+        // A run that has blown up must not take the digits of the others.
+        let fitting = (DIGITS - 1 - most.min(&(least + 1))).max(1 - least).max(0) as usize;
         Self { decimals: digits.or((*least >= -3 && *most < 9).then_some(fitting)), factor: 1.0 }
     }
 
     /// For shares. Papers give them with one decimal.
     pub fn percent(digits: Option<usize>) -> Self {
         Self { decimals: digits.or(Some(1)), factor: 100.0 }
+    }
+
+    /// For some of the means that it was made for. They get their own, if this gives them far too many digits.
+    pub fn or_own(self, means: impl Iterator<Item = f64>, digits: Option<usize>) -> Self {
+        let own = Self::of(means, digits);
+        let is_close = own.decimals.zip(self.decimals).is_some_and(|(own, all)| all <= own + 1);
+        if is_close || self.factor != 1.0 { self } else { own }
     }
 
     pub fn spell(self, value: f64) -> String {

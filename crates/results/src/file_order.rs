@@ -36,7 +36,7 @@ pub(crate) fn place_rows(rows: &mut [Row], params: &[&Params], keys: &[Key], out
     }
 }
 
-pub(crate) fn case_keys(outline: &Outline) -> Vec<Key> {
+fn case_keys(outline: &Outline) -> Vec<Key> {
     let keys = outline.cases.iter().flat_map(Params::keys).cloned();
     indexmap::IndexSet::<Key>::from_iter(keys).into_iter().collect()
 }

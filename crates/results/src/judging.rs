@@ -30,7 +30,7 @@ impl Results {
     }
 
     /// `None` if no row has a rank.
-    pub fn judge(&self) -> Option<Verdict> {
+    pub(crate) fn judge_as_one(&self) -> Option<Verdict> {
         let (goal, column) = self.goal.as_ref().zip(self.goal_column.as_ref())?;
         let (best, contest) = (self.ranked_rows().next()?, self.contest());
         let unbeaten = Vec::from_iter(contest.rivals().filter(|&at| !contest.beats(at)));
@@ -90,6 +90,7 @@ impl Results {
                 .map(|row| row.params.clone()),
             fair_value: self.fair_value(goal, column),
             changes: None,
+            parts: Vec::new(),
             goal: goal.clone(),
             mean: best.metrics[column].statistic.mean.0,
         })

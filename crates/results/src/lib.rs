@@ -10,6 +10,7 @@ mod caveat;
 mod checkpoints;
 mod checks;
 mod contest;
+mod data_sets;
 mod ending;
 mod fair_value;
 mod figures;

@@ -16,8 +16,10 @@ pub struct Pivot<'a> {
     /// Each row's values, with one of its points.
     pub rows: Vec<(Params, &'a Row)>,
     pub columns: Vec<PivotColumn<'a>>,
-    /// How many seeds it takes to tell cells apart, if no cell has that many.
-    pub seeds_needed: Option<usize>,
+    /// Its rows are data sets, so the cells of a row are rivals, and not those of a column.
+    pub is_marked_by_row: bool,
+    /// A metric whose cells have too few seeds for any test, and how many that takes.
+    pub seeds_needed: Option<(&'a Column, usize)>,
 }
 
 pub struct PivotColumn<'a> {
@@ -34,7 +36,6 @@ pub struct Entry<'a> {
     /// A point without a rank has none, since its numbers may be only the lucky ones.
     pub statistic: Option<Statistic>,
     pub mark: Option<Mark>,
-    pub is_baseline: bool,
     pub difference: Option<Difference>,
 }
 
@@ -43,24 +44,25 @@ pub struct Entry<'a> {
 #[strum(serialize_all = "snake_case")]
 pub enum Mark {
     Best,
-    /// It cannot be told from the best of its column.
+    /// It cannot be told from the best.
     Unclear,
+    /// Its seeds allow no test.
+    Untested,
 }
 
 impl<'a> Pivot<'a> {
-    /// `results` must be a table [by](Results::best_by) these keys. It gets its named metrics.
-    pub fn of(
-        results: &'a Results,
-        row_keys: &'a [Key],
-        column_keys: &[Key],
-        has_mean: bool,
-    ) -> Self {
+    /// `results` must be a [main table](Results::main_table). It gets its named metrics.
+    pub fn of(results: &'a Results, has_mean: bool) -> Self {
+        let (row_keys, column_keys) = results.keys.split_at(results.row_keys);
         let groups = results.groups(row_keys);
         let row_of = groups.iter().enumerate();
         let row_of = row_of.flat_map(|(at, (_, rows))| rows.iter().map(move |own| (own.place, at)));
         let row_of = HashMap::<_, _>::from_iter(row_of);
         let rows = Vec::from_iter(groups.iter().map(|(params, rows)| (params.clone(), rows[0])));
-        let mut pivot = Self { results, row_keys, rows, columns: Vec::new(), seeds_needed: None };
+        let is_marked_by_row = results.data_key().is_some_and(|key| row_keys.contains(key));
+        let columns = Vec::new();
+        let mut pivot =
+            Self { results, row_keys, rows, columns, is_marked_by_row, seeds_needed: None };
 
         let metrics = results.metrics.iter().take(results.named_metrics.max(1));
         let mut grid = Vec::new();
@@ -74,6 +76,14 @@ impl<'a> Pivot<'a> {
             }
             grid.push(points);
         }
+        for (at, metric) in (0..groups.len())
+            .filter(|_| is_marked_by_row)
+            .flat_map(|at| metrics.clone().map(move |own| (at, own)))
+        {
+            let marks = pivot.marks(&Vec::from_iter(grid.iter().map(|column| column[at])), metric);
+            let columns = pivot.columns.iter_mut().filter(|own| own.metric == metric);
+            columns.zip(marks).for_each(|(column, mark)| column.cells[at].mark = mark);
+        }
         for metric in metrics.filter(|_| has_mean) {
             let means = pivot.means(&grid, metric);
             let cells = pivot.entries(&Vec::from_iter(means.iter().map(Option::as_ref)), metric);
@@ -82,37 +92,50 @@ impl<'a> Pivot<'a> {
         pivot
     }
 
-    fn entries(&mut self, points: &[Option<&Row>], metric: &Column) -> Vec<Entry<'a>> {
-        let entry = |point: &Option<&Row>| {
+    /// The cells of one column.
+    fn entries(&mut self, points: &[Option<&Row>], metric: &'a Column) -> Vec<Entry<'a>> {
+        let marks = if self.is_marked_by_row {
+            vec![None; points.len()]
+        } else {
+            self.marks(points, metric)
+        };
+        let entry = |(point, mark): (&Option<&Row>, _)| {
             let row = (*point)?;
             let statistic = self.results.measure(row, metric).map(|own| own.statistic);
             let difference = row.differences.get(metric).copied().filter(|_| statistic.is_some());
-            Some(Entry { statistic, is_baseline: row.is_baseline, difference, ..Entry::default() })
+            Some(Entry { point: None, statistic, mark, difference })
         };
-        let mut entries = Vec::from_iter(points.iter().map(|own| entry(own).unwrap_or_default()));
-        let Some(goal) = self.results.direction(metric) else {
-            return entries;
-        };
+        points.iter().zip(marks).map(|own| entry(own).unwrap_or_default()).collect()
+    }
+
+    /// For points that are rivals. One that is clearly behind the best has none.
+    fn marks(&mut self, points: &[Option<&Row>], metric: &'a Column) -> Vec<Option<Mark>> {
+        let mut marks = vec![None; points.len()];
+        let Some(goal) = self.results.direction(metric) else { return marks };
         let contestant = |at: usize| {
-            let statistic = entries[at].statistic.filter(|own| own.mean.0.is_finite())?;
-            Some((at, points[at]?, statistic))
+            let statistic = self.results.measure(points[at]?, metric)?.statistic;
+            Some((at, points[at]?, statistic)).filter(|_| statistic.mean.0.is_finite())
         };
         let field = Vec::from_iter((0..points.len()).filter_map(contestant));
         let score = |own: &Statistic| goal.orient(own.mean.0);
         let leader = field.iter().min_by(|a, b| score(&a.2).total_cmp(&score(&b.2)));
-        let Some(&(_, best, lead)) = leader.filter(|_| field.len() > 1) else { return entries };
+        let Some(&(_, best, lead)) = leader.filter(|_| field.len() > 1) else { return marks };
         let comparisons = (field.len() - 1) * self.results.tries(best, metric);
         for &(at, row, statistic) in &field {
-            entries[at].mark = match statistic.mean == lead.mean {
-                true => Some(Mark::Best),
-                false if row.is_clearly_behind(best, metric, &goal, comparisons) => None,
-                false => Some(Mark::Unclear),
+            marks[at] = match row.test(best, metric, comparisons) {
+                _ if statistic.mean == lead.mean => Some(Mark::Best),
+                Some(test) if goal.orient(test.mean) > 0.0 && test.is_clear() => None,
+                Some(_) => Some(Mark::Unclear),
+                None => Some(Mark::Untested),
             };
         }
-        let needed = Some(seeds_needed(comparisons))
-            .filter(|own| field.iter().all(|(.., statistic)| statistic.n < *own));
-        self.seeds_needed = self.seeds_needed.max(needed);
-        entries
+        let needed = seeds_needed(comparisons);
+        if field.iter().all(|(.., own)| own.n < needed)
+            && self.seeds_needed.is_none_or(|own| own.1 < needed)
+        {
+            self.seeds_needed = Some((metric, needed));
+        }
+        marks
     }
 
     /// For each row, a point that stands for its mean over all columns. A row with a gap has none.
@@ -139,7 +162,8 @@ impl<'a> Pivot<'a> {
         if let [baseline] = &baselines[..] {
             for row in means.iter_mut().flatten().filter(|own| !own.is_baseline) {
                 let comparisons = (self.rows.len() - 1) * self.results.tries(row, metric);
-                let difference = row.tested(baseline, metric, comparisons, self.results.adds_seeds);
+                let difference =
+                    row.tested(baseline, metric, comparisons, self.results.asks_for_verdict());
                 row.differences.extend(difference.map(|own| (metric.clone(), own)));
             }
         }

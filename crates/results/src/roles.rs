@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use stoker_model::{Key, NAME_JOINERS, Params, Problem, Value};
+use stoker_model::{CODE, Key, Params, Problem};
 
 use crate::joining::EXPERIMENT;
 use crate::table::Results;
@@ -10,9 +10,6 @@ use crate::tuning::spelling;
 
 /// Unless the user asks for more, a panel has no more lines than there are colours to tell apart.
 pub const MOST_LINES: usize = 7;
-/// Numbers of different data sets have nothing to do with each other, so each gets a panel.
-const DATA_WORDS: &str = "dataset datasets data task env environment game benchmark corpus";
-const MOST_DEFAULT_PANELS: usize = 12;
 
 #[derive(Clone, Debug, Default)]
 pub struct Roles {
@@ -37,28 +34,15 @@ impl Results {
             let taken = roles.keys();
             Vec::from_iter(self.keys.iter().filter(|key| !taken.contains(key)).cloned())
         };
-        let values = |key: &Key| self.groups(std::slice::from_ref(key)).len();
-        let has_names = |key: &Key| {
-            let mut values = self.rows.iter().filter_map(|row| row.params.get(key));
-            values.any(|own| own.as_f64().is_none()) && !key.starts_with('(')
-        };
-        if roles.facet.is_empty() {
-            let is_data = |key: &Key| {
-                let name = key.to_lowercase();
-                let mut words = name.split(NAME_JOINERS);
-                words.any(|word| DATA_WORDS.split(' ').any(|own| own == word))
-                    && self
-                        .rows
-                        .iter()
-                        .all(|row| matches!(row.params.get(key), Some(Value::Text(_))))
-                    && values(key) <= MOST_DEFAULT_PANELS
-            };
-            roles.facet.extend(free(&roles).into_iter().find(is_data));
-        }
+        // No line may be the best among data sets, or among versions.
+        roles.facet.extend(self.data_key().filter(|key| free(&roles).contains(key)).cloned());
+        let code =
+            free(&roles).into_iter().find(|key| **key == *CODE && !self.revisions.is_empty());
         roles.is_color_default = roles.color.is_empty();
         if roles.is_color_default {
             let free = free(&roles);
-            let named = Vec::from_iter(free.iter().filter(|key| has_names(key)).cloned());
+            let named =
+                Vec::from_iter(free.iter().filter(|key| self.tells_methods_apart(key)).cloned());
             let is_few = self.groups(&free).len() <= MOST_LINES;
             roles.color = match () {
                 _ if self.goal_column.is_none() => free,
@@ -71,6 +55,7 @@ impl Results {
                 _ => named,
             };
         }
+        roles.color.extend(code.filter(|key| !roles.color.contains(key)));
         roles
     }
 

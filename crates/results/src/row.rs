@@ -50,9 +50,11 @@ pub struct Row {
     pub is_baseline: bool,
     /// The row less its baseline, if it has been compared with one.
     pub differences: VecMap<Column, Difference>,
-    /// Its position in the order of the file.
-    pub(crate) place: usize,
+    /// Its position in the order of the file, which no other row of its table has.
+    pub place: usize,
     pub(crate) is_base_case: bool,
+    /// Where a table has several searches or data sets, each has its own best rows.
+    pub(crate) field: Option<PointKey>,
     /// How many points it was chosen from.
     pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.
@@ -218,19 +220,13 @@ impl Row {
         })
     }
 
-    /// Whether chance is ruled out, in one of so many `comparisons`.
-    pub(crate) fn is_clearly_behind(
+    /// One of so many `comparisons`. `None` if the seeds allow no test.
+    pub(crate) fn test(
         &self,
-        best: &Self,
+        other: &Self,
         column: &Column,
-        goal: &Goal,
         comparisons: usize,
-    ) -> bool {
-        let test = self.test(best, column, comparisons);
-        test.is_some_and(|own| goal.orient(own.mean) > 0.0 && own.is_clear())
-    }
-
-    fn test(&self, other: &Self, column: &Column, comparisons: usize) -> Option<Comparison> {
+    ) -> Option<Comparison> {
         let settled = |row: &Self| row.values(column, |key| row.is_settled(key));
         let is_sound = |row: &Self| {
             row.no_rank != Some(NoRank::LostSeeds)

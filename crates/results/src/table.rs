@@ -29,6 +29,10 @@ pub struct Results {
     pub chosen: Vec<Key>,
     /// Set in an ablation: the keys that a row has in common with its base, such as the data set.
     pub unchanged_keys: Option<Vec<Key>>,
+    /// In the main table of a paper, so many of the first keys tell its rows apart, and the others its columns.
+    pub row_keys: usize,
+    /// How many seeds it takes for a difference from a baseline to be clear.
+    pub seeds_for_clarity: usize,
     /// The metrics that the sweep names, with the goal first. Then the others, with counters last.
     pub metrics: Vec<Column>,
     pub named_metrics: usize,
@@ -122,7 +126,7 @@ impl Results {
         self.rows.iter().take_while(|row| row.rank.is_some())
     }
 
-    /// The first `count` of these ranked rows. Where there are several searches, each has as many.
+    /// The first `count` of these ranked rows. Where there are several searches or data sets, each has as many.
     pub fn first_of<'r>(
         rows: impl Iterator<Item = &'r Row>,
         count: usize,
@@ -130,9 +134,8 @@ impl Results {
         let (mut all, mut taken) = (0, HashMap::<_, usize>::new());
         rows.filter(move |row| {
             all += 1;
-            let own = row
-                .searched
-                .map(|own| *taken.entry(own.search).and_modify(|own| *own += 1).or_insert(1));
+            let own =
+                row.field.map(|own| *taken.entry(own).and_modify(|own| *own += 1).or_insert(1));
             all <= count || own.is_some_and(|own| own <= count) && taken.len() > 1
         })
     }

@@ -174,6 +174,7 @@ fn table(
     swept.retain(|key| **key != *CODE || results.revisions.is_empty());
     results.caveats.extend(ignored_parameter(&swept, &results.rows));
     results.caveats.extend(generations.caveats());
+    results.assign_fields();
     results.put_in_order();
     results.compare_versions();
     results

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use stoker_model::{Key, Params, Problem, Value};
+use stoker_model::{CODE, Key, Params, Problem, Value};
 
 use crate::caveat::Caveat;
 use crate::joining::EXPERIMENT;
@@ -21,8 +21,29 @@ struct Field<'a> {
 }
 
 impl Results {
+    /// The main table of a paper. No cell may choose among versions or data sets, so those get rows and
+    /// columns of their own. Without `rows` it has those that the file suggests.
+    pub fn main_table(&self, rows: &[Key], columns: &[Key]) -> Result<Self, Problem> {
+        let is_free = |key: &&Key| !rows.contains(key) && !columns.contains(key);
+        let data = self.data_key().filter(is_free);
+        let free = self.keys.iter().filter(is_free).filter(|key| Some(*key) != data);
+        let is_row = |key: &&Key| {
+            ***key == *CODE && !self.revisions.is_empty()
+                || rows.is_empty() && self.tells_methods_apart(key)
+        };
+        let rows = Vec::from_iter(free.filter(is_row).chain(rows).cloned());
+        let keys = Vec::from_iter(rows.iter().chain(columns).chain(data).cloned());
+        Ok(Self { row_keys: rows.len(), ..self.best_by(&keys)? })
+    }
+
+    /// Whether a key is part of what a paper compares, where a number is mostly there to be tuned.
+    pub(crate) fn tells_methods_apart(&self, key: &Key) -> bool {
+        let mut values = self.rows.iter().filter_map(|row| row.params.get(key));
+        self.is_case_key(key) || values.any(|own| own.as_f64().is_none()) && !key.starts_with('(')
+    }
+
     /// A table with a row for each value of `keys`: the point that is best by the goal.
-    pub fn best_by(&self, keys: &[Key]) -> Result<Self, Problem> {
+    pub(crate) fn best_by(&self, keys: &[Key]) -> Result<Self, Problem> {
         let mut left_out = IndexSet::new();
         let fields = self.groups(keys).into_iter();
         let fields =
@@ -70,8 +91,8 @@ impl Results {
         groups.into_values().collect()
     }
 
-    /// Points of different experiments are no rivals, since an ablation would pass for a setting.
-    /// So the largest experiment counts, or one that has repeated its winner with new seeds.
+    /// An ablation must not pass for a setting. So the largest experiment counts, with the points of others
+    /// that only have other values for what it tunes. A repeat with new seeds counts in place of them all.
     fn field<'a>(
         &self,
         params: Params,
@@ -90,18 +111,21 @@ impl Results {
         };
         let firsts = sizes.iter().filter(|(name, _)| original(name).is_none());
         let largest = firsts.rev().max_by_key(|(_, size)| **size).expect("it has rows").0;
-        let has_result = |name: &Arc<str>| {
-            tried.iter().any(|row| row.experiment == *name && row.not_done() < row.members.len())
+        let own = Vec::from_iter(tried.iter().copied().filter(|row| row.experiment == *largest));
+        let value = |row: &Row, key: &Key| row.params.get(key).map(spelling);
+        let is_fixed = |key: &&Key| {
+            sizes.len() > 1
+                && ***key != *EXPERIMENT
+                && own.iter().all(|row| value(row, key) == value(own[0], key))
         };
-        let repeat = |of: &&Arc<str>| {
-            sizes.keys().find(|name| original(name) == Some(of) && has_result(name))
-        };
-        let lineage = Vec::from_iter(std::iter::successors(Some(largest), repeat));
-        let counted = lineage[lineage.len() - 1];
-        let others = sizes.keys().filter(|name| *name != counted);
-        left_out.extend(others.map(|name| [name.clone(), counted.clone()]));
-        tried.retain(|row| lineage.contains(&&row.experiment));
-        let rivals = tried.iter().copied().filter(|row| row.experiment == *counted).collect();
+        let fixed = Vec::from_iter(self.keys.iter().filter(is_fixed));
+        tried.retain(|row| fixed.iter().all(|key| value(row, key) == value(own[0], key)));
+        let (repeats, firsts): (Vec<&Row>, Vec<&Row>) =
+            tried.iter().partition(|row| original(&row.experiment).is_some());
+        let has_result = |row: &&Row| row.not_done() < row.members.len();
+        let rivals = if repeats.iter().any(has_result) { repeats } else { firsts };
+        let others = sizes.keys().filter(|name| rivals.iter().all(|row| row.experiment != **name));
+        left_out.extend(others.map(|name| [name.clone(), rivals[0].experiment.clone()]));
         Field { params, rivals, tried }
     }
 
@@ -116,6 +140,16 @@ impl Results {
         ranked.or_else(furthest).expect("a field has rows")
     }
 
+    /// Whether a point would have won, had it not lost a seed.
+    fn has_better_mean(&self, row: &Row, winner: &Row) -> bool {
+        let mean = |row: &Row| {
+            let (goal, column) = self.goal.as_ref().zip(self.goal_column.as_ref())?;
+            Some(goal.orient(row.metrics.get(column)?.statistic.mean.0))
+        };
+        row.no_rank == Some(NoRank::LostSeeds)
+            && mean(row).zip(mean(winner)).is_some_and(|(own, other)| own < other)
+    }
+
     fn caveats_of_choice(&self, fields: &[Field], winners: &[&Row], others: &[Key]) -> Vec<Caveat> {
         let varies = |key: &&Key| {
             let value = |row: &Row| row.params.get(*key).map(spelling);
@@ -126,7 +160,12 @@ impl Results {
         let tuned = Vec::from_iter(others.iter().filter(varies).cloned());
         let Some(goal) = self.goal.clone().filter(|_| !tuned.is_empty()) else { return Vec::new() };
         let mut edges = HashMap::<_, Vec<Params>>::new();
+        let mut lost = Vec::new();
         for (field, winner) in fields.iter().zip(winners).filter(|(_, own)| own.finished > 0) {
+            if let Some(rival) = field.rivals.iter().find(|own| self.has_better_mean(own, winner)) {
+                lost.push(rival.params.clone());
+                continue;
+            }
             for key in &tuned {
                 if let Some(is_upper) = edge(key, winner, &field.tried) {
                     edges.entry((key.clone(), is_upper)).or_default().push(field.params.clone());
@@ -142,6 +181,7 @@ impl Results {
                 cells,
             }));
         }
+        caveats.extend((!lost.is_empty()).then_some(Caveat::PassedOver { points: lost }));
         let rivals = || fields.iter().flat_map(|own| &own.rivals);
         let runs = rivals().map(|row| row.open).sum();
         caveats.extend((runs > 0).then_some(Caveat::NotDone { runs }));

@@ -19,6 +19,8 @@ pub struct Verdict {
     pub fair_value: Option<f64>,
     /// How the code of the two differs, where versions are compared. Only a store can tell.
     pub changes: Option<String>,
+    /// The verdict on each data set, if there are several.
+    pub(crate) parts: Vec<(String, Verdict)>,
     pub(crate) goal: Goal,
     pub(crate) mean: f64,
 }
@@ -51,6 +53,8 @@ pub enum Finding {
     RerunFailed,
     SharedGpu,
     NoRival,
+    /// No point wins on every data set.
+    NotOnAllData,
 }
 
 impl Verdict {
@@ -67,6 +71,10 @@ impl Verdict {
 
     /// What the runs show, or why they show nothing.
     pub fn reason(&self) -> String {
+        if !self.parts.is_empty() {
+            let parts = self.parts.iter().map(|(name, own)| format!("on {name}, {}", own.reason()));
+            return Vec::from_iter(parts).join("; ");
+        }
         let (best, metric) = (assignments(&self.best), &self.goal.metric);
         let changes = self.changes.as_ref().map(|own| format!(" ({own})")).unwrap_or_default();
         let Some(Rival { params, lead, interval, .. }) = &self.rival else {

@@ -109,6 +109,13 @@ static enum search find_bytecode(struct file *file, const char *name) {
     return SEARCHED;
 }
 
+// With PYTHONPYCACHEPREFIX the project's bytecode lies in another tree, which all versions would share.
+static bool is_bytecode_elsewhere(const char *path) {
+    const char *tag = strstr(name_of(path), ".cpython-"), *project = tag ? strstr(path + 1, view.project) : NULL;
+    return project && inside(project, view.project) && strstr(tag, ".pyc") && !strstr(project, BYTECODE) &&
+           !is_installed(project);
+}
+
 static bool start_from(int folder, struct file *file) {
     char *path = file->path;
     if (folder != AT_FDCWD || KERNEL(getcwd, path, LONGEST) < 0) {
@@ -185,7 +192,9 @@ static enum search walk(char *pending, enum last_link last, struct file *file) {
 enum search search(int folder, const char *path, enum last_link last, struct file *file) {
     char pending[LONGEST];
     memset(file, 0, offsetof(struct file, actual));
-    if (!view.project || !path || !*path || is_installed(path)) return NOT_IN_VIEW;
+    if (!view.project || !path || !*path) return NOT_IN_VIEW;
+    if (is_bytecode_elsewhere(path)) return errno = ENOENT, FAILED;
+    if (is_installed(path)) return NOT_IN_VIEW;
     int earlier_error = errno;
     bool is_started = join(pending, "", path) && (*path == '/' || start_from(folder, file));
     enum search result = is_started ? walk(pending, last, file) : NOT_IN_VIEW;

@@ -10,31 +10,33 @@ use stoker_store::Store;
 
 use crate::failure::{Result, refuse};
 
+const SELECTORS: &str = "Which runs";
+
 #[derive(clap::Args, Default)]
 pub struct SelectArgs {
     /// An id, a unique prefix of one, an experiment's name, or a sweep's file
     #[arg(value_name = "RUN")]
     names: Vec<String>,
     /// Only runs with such a parameter or metric: lr=1e-4,3e-4, model!=small, 'val_acc<0.7'
-    #[arg(long = "where", value_name = "CONDITION", value_parser = parse_filter)]
+    #[arg(long = "where", value_name = "CONDITION", value_parser = parse_filter, help_heading = SELECTORS)]
     filters: Vec<Filter>,
     /// Only runs in this state: queued, running, succeeded, stopped, failed, cancelled or skipped
-    #[arg(long = "state", value_name = "STATE", value_delimiter = ',')]
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', help_heading = SELECTORS)]
     states: Vec<State>,
-    /// Only runs whose code differs from the present one
-    #[arg(long)]
+    /// Only runs that have read something which has changed
+    #[arg(long, help_heading = SELECTORS)]
     stale: bool,
     /// Only the runs of each experiment's N best points
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = SELECTORS)]
     pub top: Option<NonZeroUsize>,
-    /// Every run of the store; a command that destroys asks for this
-    #[arg(long)]
+    /// Every run of the store; `cancel`, `rerun`, `rm` and `clean` need this or a name
+    #[arg(long, help_heading = SELECTORS)]
     pub all: bool,
     /// What is best, such as 'max accuracy' [default: the sweep's]
-    #[arg(long)]
+    #[arg(long, help_heading = SELECTORS)]
     goal: Option<Goal>,
     /// Take every metric at the step where this one is best [default: the sweep's]
-    #[arg(long, value_name = "GOAL")]
+    #[arg(long, value_name = "GOAL", help_heading = SELECTORS)]
     select: Option<Goal>,
     /// Kept, since a file takes long to plan.
     #[arg(skip)]

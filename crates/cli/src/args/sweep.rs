@@ -155,16 +155,14 @@ pub struct QueueArgs {
     /// One run at a time, on this terminal, so that pdb works
     #[arg(long, conflicts_with = "detach")]
     debug: bool,
-    /// Where the runs go
+    /// Where the runs go: this machine, or a Slurm cluster
     #[arg(long, value_name = "PLACE", default_value = "local")]
     on: Place,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Place {
-    /// This machine
     Local,
-    /// A Slurm cluster, as job arrays or in workers
     Slurm,
 }
 

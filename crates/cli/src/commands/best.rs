@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Serialize;
-use stoker_model::{Goal, Number, Params, Problem, RunId, RunKey, StoredRun, count};
+use stoker_model::{Goal, Number, Params, Problem, Run, RunId, RunKey, StoredRun, count};
 use stoker_results::{Caveat, Figure, Finding, Measure, Results, Row, Scale, Verdict};
 use stoker_store::Layout;
 
@@ -72,7 +72,7 @@ impl Args {
             results::warn([&*results].into_iter().filter(|_| self.json));
             for row in rows {
                 let members = members(results, row, &by_key, store.layout())?;
-                pages.push(page(results, row, &members));
+                pages.push(page(results, row, &members, &by_key[&row.members[0]].run));
                 let mut record = results::record(results, row);
                 record["goal"] = results.goal.as_ref().map(Goal::to_string).into();
                 record["members"] = serde_json::json!(members);
@@ -144,7 +144,7 @@ fn members(
 }
 
 /// Each line is a word and then its value, so that `awk` can pick lines.
-fn page(results: &Results, row: &Row, members: &[Member]) -> String {
+fn page(results: &Results, row: &Row, members: &[Member], run: &Run) -> String {
     let (goal, Measure { statistic, .. }) = goal_of(results, row);
     let figure = Figure::of(statistic, Scale::of([statistic.mean.0].into_iter(), None), 0);
     let verdict = verdict_of(results, row);
@@ -165,6 +165,9 @@ fn page(results: &Results, row: &Row, members: &[Member]) -> String {
         ("code", row.code.join(" + ")),
     ];
     lines.extend(members.first().map(|best| ("command", ui::command_line(&best.argv))));
+    lines.extend(
+        members.first().and_then(|best| ui::edits_note(run, best.id)).map(|text| ("note", text)),
+    );
     for Member { dir, outputs, .. } in members {
         lines.push(("folder", dir.display().to_string()));
         lines.extend(outputs.iter().map(|folder| ("output", folder.display().to_string())));

@@ -18,13 +18,13 @@ Examples:
   stoker clean --keep-top 3
   stoker clean lr-search --where 'val_acc<0.7' --yes";
 
-/// Delete the large files in runs' own folders, and keep their numbers and logs
+/// Delete the files of 1 MiB or more that runs have written; keep numbers and logs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
-    /// Spare each experiment's N best points
+    /// Spare each experiment's N best points, on each data set
     #[arg(long, value_name = "N")]
     keep_top: Option<usize>,
     /// Do not ask

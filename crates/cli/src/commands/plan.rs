@@ -2,12 +2,14 @@ use std::collections::HashMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
 use stoker_booking::Machine;
 use stoker_command::{Invocation, Render, Setting};
 use stoker_local::survey_gpus;
 use stoker_model::{Run, RunId, State, Unmade, Value, count, listed};
 use stoker_plan::Design;
+use stoker_provenance::Provenance;
 use stoker_search::{Budget, Parameter, Search};
 use stoker_slurm::Site;
 
@@ -56,6 +58,10 @@ impl Args {
         let layout = args::layout()?;
         let (sweep, plan, options) = self.sweep.plan(&layout, &|_| Ok(Vec::new()))?;
         let past = Past::read(&layout, &plan.runs, &self.sweep.queue);
+        let mut provenance = Provenance::new(&layout);
+        for run in plan.runs.iter().unique_by(|own| (&own.experiment, &own.recipe.revision)) {
+            provenance.check_revision(&run.recipe, |name| past.has_id_that_starts_with(name))?;
+        }
         let mut designs = HashMap::new();
         for study in &plan.studies {
             designs.insert(&study.experiment, sweep.design(study)?);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use console::Term;
 use stoker_data::Draft;
-use stoker_model::{Key, Problem, count, is_counter, listed};
+use stoker_model::{Key, Problem, count, listed};
 use stoker_plot::{Error, Figure, Format};
 use stoker_results::{Arrangement, Column, Results, Roles, keep_tables_with};
 
@@ -22,22 +22,24 @@ Examples:
   stoker plot --y 'val loss' --color method -o curves.pdf
   stoker plot --x lr --y val_acc --color method --facet dataset -o figure.pdf";
 
+/// What a reader may take the steps of a curve to be.
+const CLOCKS: [&str; 4] = ["epoch", "epochs", "iter", "iteration"];
 /// Where the output is no terminal.
 const USUAL_COLUMNS: usize = 100;
 
-/// Draw learning curves, or a metric against a parameter: in the terminal, or as PDF, SVG or PNG
+/// Draw learning curves, or a metric against a parameter, for the terminal or a paper
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     select: SelectArgs,
-    /// A parameter; or for learning curves `step`, or a counter that the runs log
+    /// A parameter; or for learning curves `step`, or a metric such as `tokens`
     #[arg(long, value_name = "KEY", default_value = STEP, help_heading = "The figure")]
     x: Key,
     /// The metrics [default: the goal's]
     #[arg(long, value_name = "METRIC", value_delimiter = ',', help_heading = "The figure")]
     y: Vec<String>,
-    /// A line for each value of these parameters [default: those with names for values]
+    /// A line for each value of these parameters [default: the method]
     #[arg(long, value_name = "KEY", value_delimiter = ',', help_heading = "The figure")]
     color: Vec<Key>,
     /// A panel for each value of these parameters [default: the data set]
@@ -74,10 +76,10 @@ impl Args {
         let mut all =
             self.select.tables(&store, &stored, &[roles.keys(), vec![self.x.clone()]].concat())?;
         all.iter_mut().for_each(|own| add_unfinished_metrics(own, &runs));
-        let is_clock = |own: &Results| is_counter(&self.x) && own.column(&self.x).is_some();
+        let is_clock = |own: &Results| own.column(&self.x).is_some();
         let is_curve = !all.iter().any(|own| own.has_key(&self.x))
             && (*self.x == *STEP || all.iter().any(is_clock));
-        if !is_curve && is_counter(&self.x) && !all.iter().any(|own| own.has_key(&self.x)) {
+        if !is_curve && CLOCKS.contains(&&*self.x) && !all.iter().any(|own| own.has_key(&self.x)) {
             let hint = format!(
                 "leave out `--x`; if that is what their steps count, add `--label {STEP}={}`",
                 self.x

@@ -11,8 +11,8 @@ use crate::failure::{Failure, Result};
 use crate::launch::{Runner, tell_all};
 
 const EXAMPLES: &str = "\
-Each run gets an empty folder, and its old folder goes to .stoker/replaced. It keeps the options that
-it was last given, unless you give others. The runs that come after it are done again too.
+Each run gets an empty folder, and its old folder goes to .stoker/replaced. \
+It keeps its options, unless you give others, and goes to Slurm if it ran there. The runs that come after it are done again too.
 
 Examples:
   stoker rerun --stale -j 2

@@ -33,6 +33,7 @@ pub struct Args {
     /// Show only these metrics
     #[arg(long, value_name = "METRIC", value_delimiter = ',')]
     only: Vec<String>,
+    /// For a terminal, a spreadsheet, a README or a paper
     #[arg(long, default_value = "table")]
     format: Format,
     /// Print JSON
@@ -80,18 +81,19 @@ impl Args {
         if *settings && !is_pivot {
             return refuse("`--settings` is for a table with `--rows`", "add `--rows KEY`");
         }
-        let keys = [&self.by[..], rows, columns].concat();
+        let rows = [&self.by[..], rows].concat();
+        let keys = [&rows[..], columns].concat();
         let is_for_programs = self.json || self.format == Format::Csv;
         let arrangement = Arrangement {
-            keys: &keys,
-            row_keys: rows.len(),
+            rows: &rows,
+            columns,
             against: against(&self.against)?,
             is_exhibit: is_pivot,
             is_named: self.select.is_named(),
             is_for_reading: !is_for_programs && self.select.top.is_none(),
         };
-        // A baseline is seldom among the best, and the best are counted among the chosen points.
-        let top = self.select.top.take_if(|_| is_compared || !keys.is_empty());
+        // The other points give the baseline, the choice of each cell, and the columns that say which has won.
+        let top = self.select.top.take_if(|_| is_compared || !keys.is_empty() || !is_for_programs);
         let store = open_store()?;
         let runs = self.select.whole_points(&store)?;
         let all = self.select.tables(&store, &runs, &keys)?;
@@ -149,8 +151,8 @@ impl Args {
     }
 
     fn print_pivots(&self, all: &[Results]) -> Result<()> {
-        let PivotArgs { rows, columns, mean, settings } = &self.pivot;
-        let pivots = Vec::from_iter(all.iter().map(|own| Pivot::of(own, rows, columns, *mean)));
+        let PivotArgs { mean, settings, .. } = &self.pivot;
+        let pivots = Vec::from_iter(all.iter().map(|own| Pivot::of(own, *mean)));
         if self.format != Format::Table || self.json {
             pivots.iter().filter_map(pivot::seed_warning).for_each(|own| ui::warn(&own));
         }

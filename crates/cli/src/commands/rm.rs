@@ -8,6 +8,8 @@ use crate::failure::Result;
 use crate::ui;
 
 const EXAMPLES: &str = "\
+The files that they wrote in your project stay there. `stoker clean` deletes the large ones.
+
 Examples:
   stoker rm 4k7q
   stoker rm lr-search --state failed,cancelled --yes";

@@ -9,20 +9,20 @@ use serde::Serialize;
 use stoker_model::{Key, State, StoredRun, Value, count, rounded};
 use stoker_plot::{Sample, Scale};
 use stoker_query::Overview;
-use stoker_results::{Column, Pivot, Results, Roles};
+use stoker_results::{Column, Results, Roles};
 
+use super::main_table::MainTable;
 use super::sources::{Sources, text};
 use super::study::Study;
 use crate::curves::Seeds;
 use crate::record::{self, Recorder};
-use crate::ui::results::{Look, Sheet, pivot};
+use crate::ui::results::Look;
 use crate::ui::{self, results};
 
 /// The most points of all curves together. A point takes up to 35 bytes.
 const ALL_POINTS: usize = 90_000;
 const POINTS: std::ops::RangeInclusive<usize> = 40..=1000;
 const ALL_ROWS: usize = 5000;
-const MOST_CELLS: usize = 400;
 const MOST_METRICS: usize = 40;
 const MOST_CURVES: usize = 12;
 const MOST_RUNNING: usize = 32;
@@ -58,7 +58,6 @@ pub struct Experiment {
     metrics: Vec<String>,
     /// The title of each data set, which gets plots of its own. Without data sets there is one, with no title.
     panels: Vec<String>,
-    /// Each method on each data set, as `stoker results --rows --columns` shows them.
     main_table: Option<MainTable>,
     rows: Vec<Row>,
     fixed: Vec<String>,
@@ -78,15 +77,6 @@ struct Parameter {
     is_facet: bool,
     /// The positions of the keys that give the colours, in a plot against this one.
     colors: Vec<usize>,
-}
-
-#[derive(Serialize)]
-struct MainTable {
-    title: String,
-    header: Vec<String>,
-    /// Each cell's text, and its mark.
-    rows: Vec<Vec<(String, Option<&'static str>)>>,
-    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -144,10 +134,14 @@ impl Experiment {
         let roles = results.roles(Roles::default());
         let main_table = MainTable::of(&results, &roles);
         let lines = results.lines(&roles).map(|(own, _)| own.rows).unwrap_or_default();
-        let chosen = HashSet::<_>::from_iter(lines.into_iter().map(|row| row.members));
+        let chosen =
+            HashSet::<_>::from_iter(lines.into_iter().map(|row| (row.experiment, row.members)));
+        let is_chosen = |row: &stoker_results::Row| {
+            chosen.contains(&(row.experiment.clone(), row.members.clone()))
+        };
         let (kept, mut position) =
             (cut("the best N rows", results.rows.len(), allowance.rows), 0..);
-        results.rows.retain(|row| position.next() < Some(kept) || chosen.contains(&row.members));
+        results.rows.retain(|row| position.next() < Some(kept) || is_chosen(row));
         results.metrics.truncate(cut("the first N metrics", results.metrics.len(), MOST_METRICS));
         let plotted = cut("curves for the first N metrics", results.metrics.len(), MOST_CURVES);
         let affordable = (results.rows.len() as f64 * allowance.curved).ceil() as usize;
@@ -158,7 +152,7 @@ impl Experiment {
         let [panel_of, line_of] = [&panels, &lines].map(|groups| {
             let groups = groups.iter().enumerate();
             HashMap::<_, _>::from_iter(
-                groups.flat_map(|(at, own)| own.1.iter().map(move |row| (&row.members, at))),
+                groups.flat_map(|(at, own)| own.1.iter().map(move |row| (row.place, at))),
             )
         });
         let row = |(position, (row, cells)): (usize, (&stoker_results::Row, &Vec<_>))| {
@@ -168,15 +162,15 @@ impl Experiment {
             };
             let statistics =
                 results.metrics.iter().map(|name| Some(row.metrics.get(name)?.statistic));
-            let is_chosen = chosen.contains(&row.members);
+            let is_chosen = is_chosen(row);
             let names =
                 &results.metrics[..if position < curved || is_chosen { plotted } else { 0 }];
             Row {
                 cells: cells.iter().map(|cell| text(&ToString::to_string(cell))).collect(),
                 label: text(&label(row, &roles).unwrap_or_else(|| results.experiment.to_string())),
                 rank: row.rank,
-                panel: panel_of[&row.members],
-                line: line_of[&row.members],
+                panel: panel_of[&row.place],
+                line: line_of[&row.place],
                 is_chosen,
                 values: results.keys.iter().map(value).collect(),
                 means: statistics.clone().map(|own| Some(own?.mean.0)).collect(),
@@ -223,28 +217,6 @@ impl Experiment {
     }
 }
 
-impl MainTable {
-    /// `None` unless there are both methods and data sets.
-    fn of(results: &Results, roles: &Roles) -> Option<Self> {
-        let has_both = !roles.color.is_empty() && !roles.facet.is_empty();
-        let table = results
-            .best_by(&roles.keys())
-            .ok()
-            .filter(|own| has_both && own.rows.len() <= MOST_CELLS)?;
-        let sheet =
-            pivot::sheet(&Pivot::of(&table, &roles.color, &roles.facet, false), Look::default());
-        let legend = sheet.legend("bold", "underlining");
-        let Sheet { title, header, rows, notes, .. } = sheet;
-        let cell = |cell: &results::Cell| (text(&cell.to_string()), cell.mark().map(Into::into));
-        Some(Self {
-            title: text(&title),
-            header: header.iter().map(|own| text(own)).collect(),
-            rows: rows.iter().map(|row| row.iter().map(cell).collect()).collect(),
-            notes: legend.iter().chain(&notes).map(|own| text(own)).collect(),
-        })
-    }
-}
-
 /// Its panel has the data set in its title.
 fn label(row: &stoker_results::Row, roles: &Roles) -> Option<String> {
     let values = row.params.iter().filter(|(key, _)| !roles.facet.contains(key));
@@ -264,7 +236,7 @@ fn curves(
         let part = |part: fn(&Sample) -> f64| samples.iter().map(part).map(rounded).collect();
         let has_band = samples.iter().any(|own| own.low < own.high);
         let (low, high) =
-            has_band.then(|| (part(|own| own.low), part(|own| own.high))).unwrap_or_default();
+            if has_band { (part(|own| own.low), part(|own| own.high)) } else { Default::default() };
         let steps = samples.iter().map(|own| own.x).collect();
         Some((position, Curve { steps, mean: part(|own| own.mean), low, high }))
     };

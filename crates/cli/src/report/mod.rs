@@ -2,6 +2,7 @@
 //! filters and draws them, and never makes markup of text.
 
 mod experiment;
+mod main_table;
 mod sources;
 mod study;
 mod timeline;

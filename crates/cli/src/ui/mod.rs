@@ -26,6 +26,6 @@ pub use summary::{conclude, tell_of_unmade};
 pub use table::Table;
 pub use tally::Tally;
 pub use text::{
-    clean, command_line, duration, error, figure, latest, note, state_style, tell,
+    clean, command_line, duration, edits_note, error, figure, latest, note, state_style, tell,
     tell_of_lock_holder, warn, warn_that, warning,
 };

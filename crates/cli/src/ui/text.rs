@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use console::{Style, style};
 use stoker_host::process;
-use stoker_model::{Latest, Place, Problem, State};
+use stoker_model::{Latest, Place, Problem, Run, RunId, State, listed};
 
 /// Writes lines for a person. The terminal may be long gone, which must stop nothing.
 pub fn tell(lines: &str) {
@@ -49,6 +49,14 @@ pub fn command_line(argv: &[String]) -> String {
         }
     }
     argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// Says that a command alone does not give a run's result, since stoker has edited its sources.
+pub fn edits_note(run: &Run, id: RunId) -> Option<String> {
+    let files = listed(run.recipe.edits()?.files.iter().map(|own| own.path.display()));
+    Some(format!(
+        "the command needs stoker's edits of {files}; `stoker checkout {id} FOLDER` writes them out"
+    ))
 }
 
 pub fn error(problem: &Problem) -> String {

@@ -59,7 +59,7 @@ fn each_cell_is_tuned_on_the_goal_and_marked_within_its_column() {
     sandbox
         .stoker(&format!("{MAIN} --where lr=1,2"))
         .says("the best lr is the highest that was tried");
-    sandbox.stoker(&format!("{MAIN} --where seed=1,2")).says("too few").says("`--seeds 4`");
+    sandbox.stoker(&format!("{MAIN} --where seed=1,2")).says("too few").says("at least 4 seeds");
     sandbox.stoker("results --rows method --columns method").exits(2).says("given twice");
 
     let drawn = sandbox.stoker("plot --x lr").exits(0).says("mean over 5 seeds");
@@ -157,4 +157,43 @@ fn experiments_that_have_read_different_code_are_warned_of() {
     sandbox.write("train.py", TRAINER.replace(".02", ".03"));
     sandbox.run(&format!("{HEAD}name: after\nparams: {{lr: 2}}"), "").exits(0);
     sandbox.stoker("results --against before").says("different versions of train.py");
+}
+
+#[test]
+fn data_sets_are_no_rivals_and_no_cell_chooses_among_versions() {
+    let sandbox = Sandbox::new();
+    sandbox.write("train.py", TRAINER);
+    sandbox.commit();
+    sandbox.write("train.py", TRAINER.replace("val -= .05 *", "val += .1; val -= .4 *"));
+    let sweep =
+        "command: python3 -S train.py\ngoal: max val_acc\ncompare: HEAD\ngrid: {dataset: [a, b]}";
+    let done = sandbox.run(sweep, "-j 1").exits(0);
+    done.says("unclear: on dataset=a, your changes raise").says("on dataset=b, your changes lower");
+    let best = sandbox.json("best");
+    assert_eq!(of_each(&best, "/params/code"), json!(["working", "HEAD"]));
+    assert_eq!(of_each(&best, "/params/dataset"), json!(["a", "b"]));
+    assert_eq!(sandbox.json("results --columns dataset").len(), 2);
+    assert_eq!(sandbox.json("results --by code").len(), 4);
+    let rows = sandbox.json("results --rows dataset --columns code");
+    assert_eq!(of_each(&rows, "/cells/working/mark"), json!(["best", null]));
+}
+
+#[test]
+fn a_finer_grid_joins_the_coarse_one_and_a_point_that_lost_a_seed_is_named() {
+    let sandbox = study(
+        "experiments:\n\
+        - {name: coarse, params: {method: ours}, grid: {lr: [1, 3]}}\n\
+        - {name: fine, params: {method: ours, lr: 2}}",
+        0,
+    );
+    assert_eq!(sandbox.json("results --rows method")[0]["cells"]["val_acc"]["chosen"]["lr"], 2);
+
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "[ $1$2 != 22 ] && echo acc $1.$2");
+    let sweep = "command: sh t.sh {lr} {seed}\ngoal: max acc\nseeds: [1, 2]\nparams: {m: a}\nstyle: none\ngrid: {lr: [1, 2]}";
+    sandbox.run(sweep, "").exits(1);
+    sandbox
+        .stoker("results --rows m")
+        .says("has lost a seed, and so was not chosen: lr=2")
+        .omits("tried");
 }

@@ -166,6 +166,7 @@ fn what_cannot_be_compared_is_refused_before_any_run() {
     project(&sandbox);
     compare(&sandbox, "--compare HEAD").exits(2).says("has the same sources as `HEAD`");
     sandbox.write("model.py", "LOSS = 0.5");
+    sandbox.stoker("plan --compare mian -- python3 train.py").exits(2).says("is no git revision");
     for (flags, words) in [
         ("--compare mian", "is no git revision"),
         ("--compare=--output=x", "cannot be compared with"),

@@ -85,7 +85,7 @@ fn the_own_setting_is_that_of_the_named_config_and_may_be_a_truth_value() {
     let reader = "import sys, ast\nfor word in sys.argv[1:]:\n\
         \x20if '=' not in word: exec(open(word).read())\n\
         \x20else: assert word.startswith('--'); key, text = word[2:].split('='); globals()[key] = ast.literal_eval(text)\n";
-    sandbox.write("train.py", &format!("x = 0.1\nbias = False\n{reader}print('loss', x + bias)"));
+    sandbox.write("train.py", format!("x = 0.1\nbias = False\n{reader}print('loss', x + bias)"));
     sandbox.write("small.py", "x = 0.2\n");
     let sweep = "command: python3 train.py small.py\ngoal: min loss\ncount: 1\n\
         search: {x: {uniform: [0, 1]}, bias: {choice: [true, false]}}";

@@ -82,18 +82,19 @@ fn next_seed(
         return Ok(answer(Reply::Done, Plan::default(), None));
     };
 
-    let is_awaited =
-        |row: &&Row| row.rank.is_none() && row.no_rank.is_none() && row.open == row.members.len();
-    let rows = Vec::from_iter(results.ranked_rows().chain(results.rows.iter().filter(is_awaited)));
-    let given =
-        Vec::from_iter(rows.iter().map(|row| Runs { made: row.members.len(), open: row.open }));
-    let seeding = Seeding {
-        contest: &results.contest(),
-        runs: &given,
-        most_seeds: auto.seeds.len(),
-        runs_left: auto.budget.map(|budget| budget.runs_left(runs.iter().map(cost))),
+    let runs_left = auto.budget.map(|budget| budget.runs_left(runs.iter().map(cost)));
+    // Each data set has a contest of its own, and they take turns.
+    let mut tables = results.by_data_set();
+    tables.sort_by_key(|(_, own)| own.rows.iter().map(|row| row.members.len()).sum::<usize>());
+    let answers = tables.iter().map(|(_, own)| next_in(own, auto.seeds.len(), runs_left));
+    let urgency = |(next, _): &(NextSeed, _)| match next {
+        NextSeed::For(_) => 0,
+        NextSeed::Wait => 1,
+        NextSeed::Spent => 2,
+        NextSeed::Settled => 3,
     };
-    let row = match seeding.next() {
+    let (next, rows) = answers.min_by_key(urgency).expect("a table has rows");
+    let row = match next {
         NextSeed::For(at) => rows[at],
         NextSeed::Wait => return Ok(answer(Reply::Wait, Plan::default(), None)),
         NextSeed::Settled => return Ok(answer(Reply::Done, Plan::default(), None)),
@@ -127,6 +128,20 @@ fn next_seed(
     let message = format!("`{}` gets no further seeds: {}", asked.experiment, problem.message);
     let warnings = vec![Problem { message, ..problem }];
     Ok(Answer { warnings, ..answer(Reply::Stuck, Plan::default(), None) })
+}
+
+/// Also returns the rows among which it has chosen.
+fn next_in(
+    results: &Results,
+    most_seeds: usize,
+    runs_left: Option<usize>,
+) -> (NextSeed, Vec<&Row>) {
+    let is_awaited =
+        |row: &&Row| row.rank.is_none() && row.no_rank.is_none() && row.open == row.members.len();
+    let rows = Vec::from_iter(results.ranked_rows().chain(results.rows.iter().filter(is_awaited)));
+    let runs =
+        Vec::from_iter(rows.iter().map(|row| Runs { made: row.members.len(), open: row.open }));
+    (Seeding { contest: &results.contest(), runs: &runs, most_seeds, runs_left }.next(), rows)
 }
 
 /// `None` if there are no runs.

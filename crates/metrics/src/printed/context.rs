@@ -298,7 +298,9 @@ fn qualifier(text: &str) -> Option<&str> {
     }
     let says_when =
         letters != word && (is_among(letters, &["e", "ep", "it"]) || is_step_name(letters));
-    (!says_when && Phase::of(word).is_none()).then_some(word)
+    // In `loss nan acc nan` the word before `acc` is a value.
+    let is_value = is_among(word, &["nan", "inf", "infinity"]);
+    (!says_when && !is_value && Phase::of(word).is_none()).then_some(word)
 }
 
 /// In `best: 0.9` the word names a value, and heads nothing.

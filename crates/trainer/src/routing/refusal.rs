@@ -19,7 +19,7 @@ pub fn several(key: &Key, options: &[&Opt], settings: &[Vec<Place>], wirer: &Wir
             place.context.iter().chain(&place.path[..place.path.len().saturating_sub(1)]).join(".");
         let within = if within.is_empty() { within } else { format!(", in {within}") };
         (
-            shortest_name(place, &places, wirer),
+            shortest_name(key, place, &places, wirer),
             wirer.location(place.source, place.range.start) + &within,
         )
     };
@@ -41,7 +41,7 @@ pub fn several(key: &Key, options: &[&Opt], settings: &[Vec<Place>], wirer: &Wir
 }
 
 /// A name for one place that none of the others has.
-fn shortest_name(place: &Place, all: &[&Place], wirer: &Wirer) -> String {
+fn shortest_name(key: &str, place: &Place, all: &[&Place], wirer: &Wirer) -> String {
     if let Some(key) = &place.key {
         return key.clone();
     }
@@ -52,8 +52,15 @@ fn shortest_name(place: &Place, all: &[&Place], wirer: &Wirer) -> String {
     let (name, path) = (place.name(), place.path.join("."));
     let is_own_path =
         place.path.len() > 1 && others.clone().all(|own| !own.path.ends_with(&place.path));
+    // A dotted name has already left out places that its last part alone would mean.
+    let typed = key.rsplit(':').next().filter(|own| own.contains('.'));
     match () {
-        () if others.clone().all(|own| own.name() != name) => format!("{file}:{name}"),
+        () if let Some(typed) = typed.filter(|_| others.clone().next().is_none()) => {
+            format!("{file}:{typed}")
+        }
+        () if typed.is_none() && others.clone().all(|own| own.name() != name) => {
+            format!("{file}:{name}")
+        }
         () if is_own_path || place.found.is_some() => format!("{file}:{path}"),
         () => format!("{file}:{}:{name}", place.line()),
     }

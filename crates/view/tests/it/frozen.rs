@@ -75,6 +75,22 @@ fn python_finds_neither_newer_modules_nor_their_bytecode() {
 }
 
 #[test]
+fn bytecode_in_a_tree_of_its_own_is_not_shared_between_versions() {
+    for prefix in ["$PWD/../bytecode", "$PWD/.bytecode", "bytecode"] {
+        let import = format!(
+            "env -u PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX=\"{prefix}\" python3 -c 'import net; print(net.X)'"
+        );
+        let (seen, now) = frozen(
+            "echo 'X = 1' > net.py; touch -d 2020-01-01 net.py",
+            &format!("echo 'X = 2' > net.py; touch -d 2020-01-01 net.py; {import}"),
+            &import,
+            &import,
+        );
+        assert_eq!((&*seen, &*now), ("1\n", "2\n"), "{prefix}");
+    }
+}
+
+#[test]
 fn renaming_deleting_and_making_executable_work_as_without_it() {
     let (seen, _) = frozen(
         "mkdir -p results out/plots; echo old > results/best; touch out/plots/keep; echo 'echo step' > step",

@@ -46,6 +46,7 @@ pub fn page(
     page.lines("hint", stoker_query::rejection(layout, stored).map(|problem| problem.hint));
     page.lines("note", full.notes.iter().flat_map(|note| note.lines()));
     page.lines("command", [ui::command_line(&full.argv)]);
+    page.lines("edits", ui::edits_note(run, run.id));
     page.lines("in", [full.cwd.display()]);
     page.lines("parameters", assignments(&run.params));
     page.lines("seed", run.seed);

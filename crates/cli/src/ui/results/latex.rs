@@ -7,7 +7,7 @@ use super::sheet::{Cell, Sheet};
 use crate::ui::text::clean;
 
 /// With booktabs this line does nothing, and without it the table still compiles.
-const RULES: &str = r"\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}%";
+const RULES: &str = r"\ifdefined\toprule\else\def\toprule{\hline}\let\midrule\toprule\let\bottomrule\toprule\def\cmidrule(#1){\cline}\fi";
 /// pdfLaTeX knows these letters only in a formula.
 const SYMBOLS: &str = "αalpha βbeta γgamma δdelta εvarepsilon ϵepsilon ζzeta ηeta θtheta ιiota κkappa \
     λlambda μmu νnu ξxi πpi ρrho σsigma τtau υupsilon φvarphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta \
@@ -90,7 +90,7 @@ fn figure(Figure { mean, deviation, interval, n, mark, is_clear }: &Figure) -> S
     let mean = match mark {
         Some(Mark::Best) => format!(r"\mathbf{{{}}}", number(mean)),
         Some(Mark::Unclear) => format!(r"\underline{{{}}}", number(mean)),
-        None => number(mean),
+        Some(Mark::Untested) | None => number(mean),
     };
     let n = n.map(|n| format!(" ($n={n}$)")).unwrap_or_default();
     let star = if *is_clear { "{}^{*}" } else { "" };

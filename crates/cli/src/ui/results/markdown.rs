@@ -21,7 +21,7 @@ fn cell(cell: &Cell) -> String {
         Cell::Figure(figure) => match figure.mark {
             Some(Mark::Best) => format!("**{figure}**"),
             Some(Mark::Unclear) => format!("_{figure}_"),
-            None => figure.to_string(),
+            Some(Mark::Untested) | None => figure.to_string(),
         },
     }
 }

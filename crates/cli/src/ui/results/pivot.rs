@@ -27,7 +27,9 @@ pub fn sheet(pivot: &Pivot, look: Look) -> Sheet {
     let mut all = row_labels(pivot, look);
     let mut levels = Vec::from_iter(all.iter().map(|own| [String::new(), own.title.clone()]));
     for column @ PivotColumn { metric, cells, .. } in columns {
-        let (name, scale) = look.metric(results, metric);
+        let (name, shared) = look.metric(results, metric);
+        let means = cells.iter().filter_map(|own| Some(own.statistic?.mean.0));
+        let scale = shared.or_own(means, look.digits);
         let heading = heading(column, look);
         let figures = cells.iter().map(|entry| match (entry.statistic, entry.point) {
             (Some(own), point) => {
@@ -65,7 +67,7 @@ pub fn sheet(pivot: &Pivot, look: Look) -> Sheet {
     sheet.title = format!("{}: {names}", results.experiment);
     sheet.levels =
         if levels.iter().all(|[upper, _]| upper.is_empty()) { Vec::new() } else { levels };
-    sheet.explains_marks = true;
+    sheet.marked_by = Some(if pivot.is_marked_by_row { "row" } else { "column" });
     sheet.notes.splice(..0, seed_note(pivot));
     let warning = seed_warning(pivot)
         .map(|own| [format!("warning: {}", own.message), format!("hint: {}", own.hint)]);
@@ -83,7 +85,7 @@ fn settings(pivot: &Pivot, look: Look) -> Option<Sheet> {
                 .chosen
                 .iter()
                 .map(|(key, own)| format!("{}={}", look.label(key), look.value(own)));
-            Some(Cell::Text(values.join(", ")))
+            (!row.chosen.is_empty()).then(|| Cell::Text(values.join(", ")))
         }
     };
     let column = |own: &PivotColumn| {
@@ -96,7 +98,8 @@ fn settings(pivot: &Pivot, look: Look) -> Option<Sheet> {
     let columns = pivot.columns.iter().filter(|own| own.metric == first && own.params.is_some());
     let title = format!("the chosen {}", chosen.iter().map(|key| look.label(key)).join(", "));
     let all = row_labels(pivot, look).into_iter().chain(columns.map(column));
-    (!chosen.is_empty()).then(|| Sheet::of_columns(title, all))
+    let has_any = pivot.results.rows.iter().any(|row| !row.chosen.is_empty());
+    has_any.then(|| Sheet::of_columns(title, all))
 }
 
 /// In an ablation, what a row changes says more than a column for each key that some row changes.
@@ -130,16 +133,20 @@ fn seed_note(pivot: &Pivot) -> Option<String> {
 }
 
 pub fn seed_warning(pivot: &Pivot) -> Option<Problem> {
-    let seeds = pivot.seeds_needed?;
+    let (metric, seeds) = pivot.seeds_needed?;
     Some(Problem::new(
-        "the seeds are too few to tell any cell from the best of its column",
-        format!("run the sweep again with `--seeds {seeds}`; the runs that are done count"),
+        format!("the seeds are too few to show that the best `{metric}` is really better"),
+        format!("give the sweep at least {seeds} seeds, and run it again"),
     ))
 }
 
 /// The name of a column for programs, which is the same whatever the labels.
 fn field(pivot: &Pivot, column: &PivotColumn) -> String {
-    let heading = heading(column, Look::default());
+    let mut heading = heading(column, Look::default());
+    // A data set may be called `mean` too.
+    if heading == MEAN && column.params.is_some() {
+        heading.insert_str(0, "params.");
+    }
     match pivot.columns.iter().map(|own| own.metric).all_equal() {
         _ if heading.is_empty() => column.metric.to_string(),
         true => heading,
@@ -193,7 +200,7 @@ fn flat_records(pivot: &Pivot) -> Vec<Vec<(String, String)>> {
                         .zip(csv::difference(difference.as_ref())),
                 );
             }
-            let chosen = point.iter().flat_map(|row| &row.chosen);
+            let chosen = point.iter().filter(|_| statistic.is_some()).flat_map(|row| &row.chosen);
             parts.extend(chosen.map(|(key, own)| (format!("chosen_{key}"), csv::value(own))));
             record.extend(parts.into_iter().map(|(part, text)| (format!("{field}_{part}"), text)));
         }

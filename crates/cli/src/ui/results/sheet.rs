@@ -14,8 +14,8 @@ pub struct Sheet {
     /// For a medium that can set one heading over several columns: each one's upper and lower heading.
     pub levels: Vec<[String; 2]>,
     pub rows: Vec<Vec<Cell>>,
-    /// Its figures are marked within each column, which a reader must be told.
-    pub explains_marks: bool,
+    /// If its figures are marked against their rivals: whether those are in a "column" or a "row".
+    pub marked_by: Option<&'static str>,
     /// The lines under the table.
     pub notes: Vec<String>,
 }
@@ -107,14 +107,17 @@ impl Sheet {
 
     /// The note on its marks, which each medium shows in its own way.
     pub fn legend(&self, best: &str, unclear: &str) -> Option<String> {
-        let has = |mark| {
-            self.explains_marks && self.rows.iter().flatten().any(|own| own.mark() == Some(mark))
+        let has = |mark| self.rows.iter().flatten().any(|own| own.mark() == Some(mark));
+        let rest = match (has(Mark::Unclear), has(Mark::Untested)) {
+            (true, false) => format!(", and {unclear} those that cannot be told from it"),
+            (true, true) => format!(
+                ", and {unclear} those that cannot be told from it; some have too few seeds for a test"
+            ),
+            (false, true) => "; some or all of the others have too few seeds for a test".to_owned(),
+            (false, false) => ", and all others are clearly worse".to_owned(),
         };
-        let rest = match has(Mark::Unclear) {
-            true => format!("{unclear} those that cannot be told from it"),
-            false => "all others are clearly worse".to_owned(),
-        };
-        has(Mark::Best).then(|| format!("{best} marks the best of a column, and {rest}"))
+        let line = self.marked_by.filter(|_| has(Mark::Best))?;
+        Some(format!("{best} marks the best of a {line}{rest}"))
     }
 
     /// With the notes on these results.
@@ -129,6 +132,13 @@ impl Sheet {
                 "* marks a clear difference, allowing for the number of rows and for added seeds"
                     .into(),
             );
+        } else if is_compared
+            && results.rows.iter().all(|row| row.finished < results.seeds_for_clarity)
+        {
+            let seeds = results.seeds_for_clarity;
+            notes.push(format!(
+                "a * would mark a clear difference, but that takes {seeds} seeds here"
+            ));
         } else if is_compared {
             notes.push(
                 "no difference is clear, allowing for the number of rows and for added seeds"
@@ -233,7 +243,7 @@ fn comparison_note(results: &Results) -> String {
         with_interval().any(|own| own.pairs.is_some()),
         with_interval().any(|own| own.pairs.is_none()),
     ) {
-        _ if results.adds_seeds => "with a 95% interval that allows for `seeds: auto`",
+        _ if results.asks_for_verdict() => "with a 95% interval that allows for added seeds",
         (true, false) => "with its 95% interval, paired by seed",
         (false, true) => "with its 95% interval (Welch's, since the seeds differ)",
         (true, true) => {

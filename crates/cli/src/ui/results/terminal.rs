@@ -62,8 +62,12 @@ pub fn draw(sheet: &Sheet) -> String {
             let (word, style) = match mark {
                 Mark::Best => (" best", Style::new().bold()),
                 Mark::Unclear => (" ?", Style::new()),
+                Mark::Untested => ("", Style::new()),
             };
-            Table::styled(&format!("{cell}{}", if sheet.explains_marks { word } else { "" }), style)
+            Table::styled(
+                &format!("{cell}{}", if sheet.marked_by.is_some() { word } else { "" }),
+                style,
+            )
         }
         _ => cell.to_string().into(),
     };

@@ -22,11 +22,15 @@ fn cluster(runs: usize) -> Option<Cluster> {
 fn killed_requeued_and_cancelled_workers() {
     let runs = size(100, 1500);
     let Some(cluster) = cluster(runs) else { return };
-    cluster.write("extra.sh", "sleep 0.2");
+    // On a slow machine the runs outpace the faults, so the first attempt of all waits for one.
+    let hold = "if mkdir held 2>&-; then echo $SLURM_JOB_ID > held/job; sleep 600; fi";
+    cluster.write("extra.sh", format!("{hold}; sleep 0.2"));
     let mut random = random();
     let done = || cluster.read("done").lines().count();
     let start = || cluster.spawn("run sweep.yaml --on slurm --keep-going");
     let mut launcher = Some(start());
+    wait_until("a run is held", || cluster.read("held/job").ends_with('\n'));
+    cluster.shell("scontrol requeue $(cat held/job)");
     // Each kind in turn, at a random moment.
     for fault in 0.. {
         let goal = runs.min(done() + random.usize(1..8));
