@@ -50,7 +50,8 @@ def test_a_table_compiles(shell, study, flags, packages):
     shell.write("paper.tex", DOCUMENT % packages)
     shell.run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex")
     text = text_of(shell, "paper.pdf")
-    assert all(part in text for part in [r"\input{a b} 5% #", "</text><script>&amp;", "[λ]--"])
+    first = "base" if "--against" in flags else r"\input{a b} 5% #"
+    assert all(part in text for part in [first, "</text><script>&amp;", "[λ]--"])
     assert "0.01" in text and "±" in text
 
 

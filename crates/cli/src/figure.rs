@@ -8,9 +8,9 @@ use stoker_plot::{Figure, Kind, MOST_LINES, MOST_PANELS, Panel, Sample, Scale, S
 use stoker_results::{Column, Results, Roles, Row};
 use stoker_store::Layout;
 
-use crate::args::LabelArgs;
 use crate::curves::{Runs, Seeds};
 use crate::ui::clean;
+use crate::wording::LabelArgs;
 
 /// The usual title of a curve's horizontal axis.
 pub const STEP: &str = "step";

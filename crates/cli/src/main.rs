@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod ui;
+mod wording;
 
 mod args;
 mod commands;

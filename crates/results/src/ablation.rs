@@ -3,9 +3,8 @@
 use stoker_model::{Key, Params, Problem, Value, rough_words};
 
 use crate::baseline::{counterparts, subtract};
-use crate::joining::EXPERIMENT;
 use crate::row::{NoRank, Row};
-use crate::table::Results;
+use crate::table::{EXPERIMENT, Results};
 use crate::tuning::spelling;
 
 /// What a user calls the row that the others change, and the label of that row.

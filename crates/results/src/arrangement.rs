@@ -6,8 +6,8 @@ use stoker_model::{Filter, Key, Problem, listed};
 
 use crate::ablation::BASE;
 use crate::baseline::compare;
-use crate::joining::{EXPERIMENT, are_of_one_file, join};
-use crate::table::Results;
+use crate::joining::{are_of_one_file, join};
+use crate::table::{EXPERIMENT, Results};
 
 /// What the rows are compared with.
 #[derive(Clone, Debug, Default)]

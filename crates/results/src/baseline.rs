@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use stoker_model::{CODE, Filter, Key, Problem, Test, Value, all_hold};
 use vecmap::VecMap;
 
-use crate::joining::EXPERIMENT;
 use crate::row::{Column, NoRank, Row};
 use crate::sequential::seeds_needed;
-use crate::table::Results;
+use crate::table::{EXPERIMENT, Results};
 use crate::tuning::spelling;
 
 /// A row of one of several tables.

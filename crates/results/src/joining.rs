@@ -5,10 +5,7 @@ use stoker_model::{Key, Params, Value};
 
 use crate::caveat::Caveat;
 use crate::row::{Column, Row};
-use crate::table::Results;
-
-/// The key whose values are the names of the experiments in a joined table.
-pub const EXPERIMENT: &str = "experiment";
+use crate::table::{EXPERIMENT, Results};
 
 /// Joins the tables that `belong` together, if their numbers mean the same.
 pub(crate) fn join(all: Vec<Results>, belong: impl Fn(&Results, &Results) -> bool) -> Vec<Results> {

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use stoker_model::{CODE, Key, Params, Problem};
 
-use crate::joining::EXPERIMENT;
-use crate::table::Results;
+use crate::table::{EXPERIMENT, Results};
 use crate::tuning::spelling;
 
 /// Unless the user asks for more, a panel has no more lines than there are colours to tell apart.

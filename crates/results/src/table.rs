@@ -9,10 +9,12 @@ use stoker_model::{
 };
 
 use crate::caveat::Caveat;
-use crate::joining::EXPERIMENT;
 use crate::ranking::rank;
 use crate::row::{Column, Measure, NoRank, Row};
 use crate::verdict::Verdict;
+
+/// The key whose values are the names of the experiments in a joined table.
+pub const EXPERIMENT: &str = "experiment";
 
 #[derive(Debug, Default)]
 pub struct Results {

@@ -7,10 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use stoker_model::{CODE, Key, Params, Problem, Value};
 
 use crate::caveat::Caveat;
-use crate::joining::EXPERIMENT;
 use crate::ranking::rank;
 use crate::row::{NoRank, Row};
-use crate::table::Results;
+use crate::table::{EXPERIMENT, Results};
 
 /// The points among which one is chosen.
 struct Field<'a> {

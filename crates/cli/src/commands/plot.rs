@@ -8,11 +8,12 @@ use stoker_model::{Key, Problem, count, listed};
 use stoker_plot::{Error, Figure, Format};
 use stoker_results::{Arrangement, Column, Results, Roles, keep_tables_with};
 
-use crate::args::{LabelArgs, SelectArgs, open_store};
+use crate::args::{SelectArgs, open_store};
 use crate::curves::{Runs, add_unfinished_metrics};
 use crate::failure::{Result, refuse};
 use crate::figure::{Request, STEP};
 use crate::ui::{self, results};
+use crate::wording::LabelArgs;
 
 const EXAMPLES: &str = "\
 Each line or marker is the best point, by the goal, among the parameters that the figure does not show.

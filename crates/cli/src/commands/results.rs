@@ -6,10 +6,11 @@ use stoker_plan::parse_filter;
 use stoker_results::{Against, Arrangement, Pivot, Results};
 use stoker_store::Store;
 
-use crate::args::{LabelArgs, SelectArgs, open_store};
+use crate::args::{SelectArgs, open_store};
 use crate::failure::{Result, refuse};
 use crate::ui::results::{self, Format, Look, pivot};
 use crate::ui::{self, overview};
+use crate::wording::LabelArgs;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -72,8 +72,7 @@ impl Args {
             (_, true) => Outdated::among(&earlier, &plan.runs)?,
             _ => Outdated::of_plan(&earlier, &mut plan)?,
         };
-        // Whoever compares versions knows of the changes, and has asked for the runs.
-        if (keep || !sweep.compares_versions())
+        if (keep || !are_all_compared(&outdated, &plan.runs))
             && !agree_to_changes(&outdated, keep, &here, &layout)?
         {
             return Ok(ExitCode::FAILURE);
@@ -122,6 +121,14 @@ impl Args {
             .finish(&store, &[launch], vec![backend], provenance)?
             .conclude(&store, &shared, self.json))
     }
+}
+
+/// Whoever compares versions knows of the changes, and has asked for those runs.
+fn are_all_compared(outdated: &Outdated, planned: &[Run]) -> bool {
+    let compared = planned.iter().filter(|run| run.recipe.revision.is_some());
+    let compared = HashSet::<_>::from_iter(compared.map(|run| &run.experiment));
+    let mut again = planned.iter().filter(|run| outdated.ids.contains(&run.id));
+    !compared.is_empty() && again.all(|run| compared.contains(&run.experiment))
 }
 
 /// Says what has changed, and on a terminal asks before much work is done again.

@@ -4,7 +4,7 @@ use derive_more::Display;
 use stoker_model::{Key, Value, is_share};
 use stoker_results::{EXPERIMENT, Figure, Mark, NoRank, Results, Row, Scale, Verdict};
 
-use crate::args::LabelArgs;
+use crate::wording::LabelArgs;
 
 /// A table, before it is escaped for its medium.
 #[derive(Default)]

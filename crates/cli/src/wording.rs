@@ -1,3 +1,5 @@
+//! The words that a user gives for the names in a table or a figure.
+
 use stoker_model::Problem;
 
 #[derive(clap::Args, Default)]
