@@ -4,7 +4,7 @@ use crate::only_if::OnlyIf;
 use crate::seeds::USUAL_AUTO_SEEDS;
 use itertools::Itertools;
 use std::collections::HashSet;
-use stoker_results::{PointKey, Points};
+use stoker_results::{PointKey, Points, names_data};
 
 use indexmap::IndexSet;
 use stoker_model::{Key, Params, Parent, Problem, Recipe, Run, Value, without_logins};
@@ -138,8 +138,19 @@ impl Design {
         self.experiment.searches_from_others()
     }
 
-    /// Equal for the runs of one search. `group` is that of [`Self::locate`].
+    /// The data set that a run of a grid is on. Runs on a harder one would all seem to be losing.
+    pub fn data_set_of(&self, run: &Run) -> Params {
+        let mut data = if self.search.is_none() { run.params.clone() } else { Params::default() };
+        data.retain(|key, _| names_data(key) && self.experiment.varies(key));
+        data
+    }
+
+    /// Equal for the runs that are compared with each other. `group` is that of [`Self::locate`].
     pub fn search_of(&self, run: &Run, group: usize) -> PointKey {
+        let data = self.data_set_of(run);
+        if !data.is_empty() {
+            return PointKey::of(&[&data]);
+        }
         if !self.searches_from_others() {
             return self.key_of_group(group);
         }

@@ -211,6 +211,7 @@ impl StudyReader {
                 label.extend(value.map(|value| (format!("parent.{key}").into(), value)));
             }
             label.extend(self.design.label(position));
+            label.extend(self.design.data_set_of(run));
             Group { position, label, ..Group::default() }
         });
         if self.design.searches_from_others() && group.firsts.iter().all(|own| own.seed != run.seed)

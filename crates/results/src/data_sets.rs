@@ -79,7 +79,8 @@ impl Results {
     }
 }
 
-fn names_data(key: &str) -> bool {
+/// Whether a parameter of this name says which data a run is on.
+pub fn names_data(key: &str) -> bool {
     let is_in = |list: &str, word: &&str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));
     let mut words = key
         .rsplit(|c| c == ':' || NAME_JOINERS.contains(&c))

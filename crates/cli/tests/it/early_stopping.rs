@@ -75,6 +75,18 @@ fn runs_of_the_same_name_that_are_not_in_the_sweep_are_no_rivals() {
 }
 
 #[test]
+fn runs_are_stopped_only_by_those_on_their_own_data_set() {
+    let sandbox = with_curve();
+    let sweep = "command: sh curve.sh $(({x} + {dataset}))\nshell: true\nstyle: none\ngoal: min loss\n\
+        grid: {dataset: [0, 2], x: [1, 0, 7]}";
+    sandbox
+        .run(sweep, "-j 1 --stop-early")
+        .exits(0)
+        .says("behind 2 of 2 other points (best 2.297)");
+    assert_eq!(sandbox.column("state"), ["succeeded succeeded stopped"; 2].join(" "));
+}
+
+#[test]
 fn each_condition_stops_a_run_at_its_step_with_no_launcher() {
     for (condition, values, reason) in [
         ("loss is nan", "3 2 nan", "loss was NaN at step 3"),
