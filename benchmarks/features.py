@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How the time of a whole `stoker run` grows when each feature is used at ten times its usual size."""
+"""How long a whole `stoker run` takes with each feature, at its usual size and at ten times it."""
 
 import json
 from collections.abc import Callable

@@ -89,7 +89,9 @@ def test_an_old_store_that_may_not_be_written_opens_too(shell, old):
 def test_an_old_stores_versions_and_files_still_count(shell, store):
     shell.run("tar", "--extract", "--no-same-owner", "--file", store)
     for command in ["ls", "results"]:
-        said = shell.run("stoker", command, "--json").stdout.replace(str(Path.cwd()), "/mnt/project")
+        said = shell.run("stoker", command, "--json").stdout.replace(
+            str(Path.cwd()), "/mnt/project"
+        )
         assert_holds(json.loads(said), json.loads(Path(f"{command}.json").read_text()))
     assert "started" not in shell.run("stoker", "run", "sweep.yaml").stderr
     assert "lr=2" in shell.run("stoker", "results", "ablation").stdout
