@@ -2,10 +2,20 @@
 
 use std::fmt;
 
-use crate::pivot::Mark;
 use crate::statistics::{Difference, Statistic};
 
 const DIGITS: i32 = 4;
+
+/// Its name in snake case is public.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Best,
+    /// It cannot be told from the best.
+    Unclear,
+    /// Its seeds allow no test.
+    Untested,
+}
 
 pub struct Figure {
     pub mean: String,

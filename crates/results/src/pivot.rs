@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use stoker_model::{Key, Number, Params};
 
+use crate::figures::Mark;
 use crate::point::Seed;
 use crate::row::{Column, Measure, Row};
 use crate::sequential::seeds_needed;
@@ -37,17 +38,6 @@ pub struct Entry<'a> {
     pub statistic: Option<Statistic>,
     pub mark: Option<Mark>,
     pub difference: Option<Difference>,
-}
-
-/// Its name in snake case is public.
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Mark {
-    Best,
-    /// It cannot be told from the best.
-    Unclear,
-    /// Its seeds allow no test.
-    Untested,
 }
 
 impl<'a> Pivot<'a> {
