@@ -146,7 +146,7 @@ impl Design {
     }
 
     /// Equal for the runs that are compared with each other. `group` is that of [`Self::locate`].
-    pub fn search_of(&self, run: &Run, group: usize) -> PointKey {
+    pub fn group_key_of(&self, run: &Run, group: usize) -> PointKey {
         let data = self.data_set_of(run);
         if !data.is_empty() {
             return PointKey::of(&[&data]);

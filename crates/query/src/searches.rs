@@ -41,7 +41,10 @@ pub fn searched<'a>(
         let (group, point) = design.locate(&study.setup, run)?;
         let (is_outside, is_own_setting) =
             (!design.holds(run, &point), search.is_own_setting(&point));
-        Some((*key, Searched { search: design.search_of(run, group), is_outside, is_own_setting }))
+        Some((
+            *key,
+            Searched { search: design.group_key_of(run, group), is_outside, is_own_setting },
+        ))
     };
     runs.filter_map(of_run).collect()
 }

@@ -200,7 +200,7 @@ impl StudyReader {
 
     /// A search that comes after other runs learns of its groups from its first runs.
     fn group_of(&mut self, run: &Arc<Run>, position: usize) -> usize {
-        let entry = self.groups.entry(self.design.search_of(run, position));
+        let entry = self.groups.entry(self.design.group_key_of(run, position));
         let at = entry.index();
         let group = entry.or_insert_with(|| {
             let mut label = run.parent.as_ref().map(|own| own.params.clone()).unwrap_or_default();
