@@ -189,12 +189,18 @@ fn stopped_runs_go_on_once_the_goal_is_turned_round_or_stopping_is_turned_off() 
 fn runs_that_trailed_a_leader_go_on_when_it_diverges() {
     let sandbox = Sandbox::new();
     let script = "[ $1 = 1 ] || until [ -e led ]; do sleep 0.02; done
-        for step in $(seq 12); do echo step $step loss $1; done; touch led
+        for step in $(seq 12); do echo step $step loss $1; done
         until [ -e go ]; do sleep 0.02; done; [ $1 != 1 ] || echo step 13 loss nan";
     sandbox.write("t.sh", script);
     let sweep = "command: sh t.sh {x}\nstyle: none\ngoal: min loss\ngrid: {x: [1, 2]}\n\
-        shared: [led]\nstop_early: true\nstop_if: loss is nan";
+        stop_early: true\nstop_if: loss is nan";
     let launcher = sandbox.launch(sweep, "-j 2");
+    // A run is judged beside the numbers that have been read, which lag behind those printed.
+    sandbox.wait_for_states("running running");
+    wait_until("the leader's numbers are read", || {
+        sandbox.json("ls")[0]["latest"]["step"] == 12.0
+    });
+    sandbox.write("led", "");
     sandbox.wait_for_states("running stopped");
     sandbox.write("go", "");
     launcher.wait().exits(0).says("no longer holds");
