@@ -1,5 +1,8 @@
 //! The files of a run that are worth deleting for their size.
 
+use std::collections::HashSet;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use stoker_metrics::Logger;
@@ -13,7 +16,7 @@ const KEPT_EXTENSIONS: [&str; 9] =
     ["log", "txt", "out", "err", "csv", "tsv", "json", "jsonl", "yaml"];
 
 /// Looks in the run's folder and its layer, and in those from before each rerun. Follows no links.
-/// A file that is also in place comes twice, once with no size.
+/// A file with several names, such as one that is also in place, has its size under only one.
 pub fn large_files(
     layout: &Layout,
     StoredRun { run, status, .. }: &StoredRun,
@@ -32,19 +35,21 @@ pub fn large_files(
         WalkDir::new(folder).follow_root_links(false).sort_by_file_name().into_iter().flatten()
     });
     let files = entries.filter(|entry| entry.file_type().is_file() && !holds_numbers(entry.path()));
-    let sized = files.filter_map(|file| Some((file.metadata().ok()?.len(), file.into_path())));
-    let mut large = Vec::from_iter(
-        sized.filter(|(bytes, _)| *bytes >= LARGE_BYTES).map(|(bytes, path)| (path, bytes)),
-    );
+    let sized = files.filter_map(|file| Some((file.metadata().ok()?, file.into_path())));
+    let mut large = Vec::from_iter(sized.filter(|(metadata, _)| metadata.len() >= LARGE_BYTES));
     for layer in layout.layers(run.id, status) {
         for file in layer.files() {
             // Whoever has written to it in place since has made it their own.
             let is_the_runs = file.metadata.modified().ok() <= layer.end();
             if file.metadata.len() >= LARGE_BYTES && is_the_runs && !holds_numbers(&file.path) {
-                large.extend(file.is_in_place().then(|| (file.path.clone(), 0)));
-                large.push((file.kept, file.metadata.len()));
+                large
+                    .extend(file.is_in_place().then(|| (file.metadata.clone(), file.path.clone())));
+                large.push((file.metadata, file.kept));
             }
         }
     }
-    large
+    let mut counted = HashSet::new();
+    let mut size =
+        |file: &Metadata| if counted.insert((file.dev(), file.ino())) { file.len() } else { 0 };
+    large.into_iter().map(|(metadata, path)| (path, size(&metadata))).collect()
 }

@@ -42,6 +42,14 @@ fn large_files_go_after_asking_and_the_best_the_numbers_and_the_logs_stay() {
 }
 
 #[test]
+fn a_file_with_two_names_counts_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "head -c 2097152 /dev/zero > last.pt; ln last.pt best.pt; cd $1; head -c 1048576 /dev/zero > a.pt; ln a.pt b.pt");
+    sandbox.run("command: sh t.sh {run_dir}", "").exits(0);
+    sandbox.stoker("clean --all --yes").exits(0).says("deleted 3.00 MiB");
+}
+
+#[test]
 fn the_best_are_those_of_whole_experiments_with_the_runs_that_they_share() {
     let sandbox = trained();
     let wider = TRAIN.replace("train", "wider").replace("[1, 2, 3]", "[3, 4]");
