@@ -22,8 +22,9 @@ pub struct Overview {
     pub is_search: bool,
     pub points: usize,
     pub stopped: usize,
-    /// GPU time.
+    /// GPU time, in which a run on the CPU counts as one GPU.
     pub spent: Duration,
+    pub has_used_gpus: bool,
     /// What the stopped runs would have added, had they taken as long as the median full one.
     pub saved: Option<Duration>,
     /// The best point's mean at several moments, each with the GPU time of the runs ended by then.
@@ -115,6 +116,10 @@ fn overview(reader: &StudyReader, group: usize) -> Option<Overview> {
         points: history.count(),
         stopped: stopped.clone().count(),
         spent: history.cost(),
+        has_used_gpus: runs
+            .iter()
+            .filter_map(|own| own.status.placement())
+            .any(|own| !own.gpus.is_empty()),
         saved: full
             .get(full.len() / 2)
             .map(|usual| stopped.map(|own| usual.saturating_sub(own)).sum()),

@@ -30,8 +30,9 @@ pub fn title(Overview { experiment, label, .. }: &Overview) -> String {
         .fold(experiment.to_string(), |title, (key, value)| format!("{title} {key}={value}"))
 }
 
-pub fn cost(Overview { points, stopped, spent, saved, .. }: &Overview) -> String {
-    let cost = format!("{} in {} of GPU time", count(*points, "point"), duration(*spent));
+pub fn cost(Overview { points, stopped, spent, saved, has_used_gpus, .. }: &Overview) -> String {
+    let unit = if *has_used_gpus { "GPU time" } else { "run time" };
+    let cost = format!("{} in {} of {unit}", count(*points, "point"), duration(*spent));
     match (*stopped, saved) {
         (0, _) => cost,
         (runs, Some(saved)) => {
