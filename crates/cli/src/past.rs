@@ -43,8 +43,8 @@ impl Past {
         }
     }
 
-    pub fn has_id_that_starts_with(&self, start: &str) -> bool {
-        self.statuses.keys().any(|id| id.as_str().starts_with(start))
+    pub fn ids(&self) -> impl Iterator<Item = RunId> {
+        self.statuses.keys().copied()
     }
 
     /// `None` for a run that is new.

@@ -1,6 +1,7 @@
 //! Freezing a launch's runs to a snapshot.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use stoker_backend::{CommandLine, Result};
@@ -14,6 +15,22 @@ use crate::launch::Notice;
 use crate::recorder::{ProjectKey, Provenance, project_key};
 
 impl Provenance {
+    /// Takes a new sweep's snapshots, and freezes it and its `runs` to them. One that compares
+    /// versions must be planned anew afterwards, since each version may take other commands.
+    pub fn freeze_sweep(
+        &mut self,
+        store: &Store,
+        sweep: &mut Sweep,
+        runs: &mut [Run],
+        sweep_files: &[PathBuf],
+    ) -> Result<Vec<Notice>> {
+        let mut notices = self.begin(store, runs.iter(), Some(sweep), sweep_files)?;
+        self.freeze_revisions(store, sweep)?;
+        let lasting = if sweep.compares_versions() { &mut [] } else { runs };
+        notices.extend(self.freeze(store, sweep, lasting, &HashMap::new())?);
+        Ok(notices)
+    }
+
     /// Sets what each run, and each that the sweep has yet to make, is frozen to: its `earlier`
     /// code, or else the present one if its recipe asks for that. Call [`Provenance::begin`] first.
     pub fn freeze(

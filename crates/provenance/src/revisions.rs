@@ -1,7 +1,8 @@
 //! Finding the versions of the code that a sweep compares with the working tree.
 
+use itertools::Itertools;
 use stoker_backend::Result;
-use stoker_model::{Code, Problem, Recipe};
+use stoker_model::{Code, Problem, Recipe, RunId};
 use stoker_plan::Sweep;
 use stoker_snapshot::{Recorded, Snapshot, make_tree};
 use stoker_store::Store;
@@ -16,7 +17,7 @@ const SHORTEST_ID: usize = 4;
 
 impl Provenance {
     /// Freezes each compared version to its sources. Call [`Provenance::begin`] first.
-    pub fn freeze_revisions(&mut self, store: &Store, sweep: &mut Sweep) -> Result<()> {
+    pub(crate) fn freeze_revisions(&mut self, store: &Store, sweep: &mut Sweep) -> Result<()> {
         sweep.freeze_revisions(store.layout().paths(), |experiment, recipe| {
             let present = self.first_snapshot(store, recipe, &[], &[])?;
             let code = self.find_revision(store, experiment, recipe, &present)?;
@@ -36,15 +37,17 @@ impl Provenance {
         })
     }
 
-    /// Refuses a name that can be no version, without recording anything.
-    pub fn check_revision(&mut self, recipe: &Recipe, is_run: impl Fn(&str) -> bool) -> Result<()> {
+    /// Refuses a name that can be no version, without recording anything. `runs` are the stored ones.
+    pub fn check_revision(
+        &mut self,
+        recipe: &Recipe,
+        runs: impl Iterator<Item = RunId>,
+    ) -> Result<()> {
         let Some(name) = recipe.revision.as_deref() else { return Ok(()) };
-        let is_earlier = name == LAST || name.len() >= SHORTEST_ID && is_run(name);
-        if is_earlier || self.project(recipe)?.0.commit_of(name)?.is_some() {
-            Ok(())
-        } else {
-            Err(no_such_revision(name).into())
+        if name != LAST && self.project(recipe)?.0.commit_of(name)?.is_none() {
+            named_run(name, runs)?;
         }
+        Ok(())
     }
 
     fn find_revision(
@@ -59,12 +62,17 @@ impl Provenance {
         if let Some(commit) = project.commit_of(name)? {
             return Ok(project.record_commit(commit, &present.snapshot, archive)?);
         }
-        let mut runs = if name == LAST { store.runs_of(experiment, 0)? } else { store.runs()? };
-        runs.retain(|own| match name {
-            LAST => !own.run.recipe.is_of_other_version(),
-            _ => name.len() >= SHORTEST_ID && own.run.id.as_str().starts_with(name),
-        });
-        if runs.is_empty() || runs.len() > 1 && name != LAST {
+        let runs = if name == LAST {
+            let mut runs = store.runs_of(experiment, 0)?;
+            runs.retain(|own| !own.run.recipe.is_of_other_version());
+            runs
+        } else {
+            let mut runs = store.runs()?;
+            let id = named_run(name, runs.iter().map(|own| own.run.id))?;
+            runs.retain(|own| own.run.id == id);
+            runs
+        };
+        if runs.is_empty() {
             return Err(no_such_revision(name).into());
         }
         let mut attempts = Vec::new();
@@ -86,6 +94,11 @@ impl Provenance {
         };
         Ok(project.record_earlier(earlier, &present.snapshot, archive)?)
     }
+}
+
+fn named_run(name: &str, ids: impl Iterator<Item = RunId>) -> Result<RunId, Problem> {
+    let named = ids.filter(|id| name.len() >= SHORTEST_ID && id.as_str().starts_with(name));
+    named.exactly_one().map_err(|_| no_such_revision(name))
 }
 
 fn no_such_revision(name: &str) -> Problem {

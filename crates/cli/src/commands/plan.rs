@@ -60,7 +60,7 @@ impl Args {
         let past = Past::read(&layout, &plan.runs, &self.sweep.queue);
         let mut provenance = Provenance::new(&layout);
         for run in plan.runs.iter().unique_by(|own| (&own.experiment, &own.recipe.revision)) {
-            provenance.check_revision(&run.recipe, |name| past.has_id_that_starts_with(name))?;
+            provenance.check_revision(&run.recipe, past.ids())?;
         }
         let mut designs = HashMap::new();
         for study in &plan.studies {

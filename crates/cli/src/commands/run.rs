@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
@@ -60,11 +60,9 @@ impl Args {
         let files: Vec<_> = self.sweep.files.iter().map(|file| here.join(file)).collect();
         let mut provenance = Provenance::new(&layout);
         if sweep.compares_versions() {
-            // The other versions are kept in the store, and their programs may take other commands.
+            // What is out of date depends on the other versions, which are kept in the store.
             let store = Store::create(&layout)?;
-            tell_all(provenance.begin(&store, plan.runs.iter(), Some(&sweep), &files)?);
-            provenance.freeze_revisions(&store, &mut sweep)?;
-            tell_all(provenance.freeze(&store, &mut sweep, &mut [], &HashMap::new())?);
+            tell_all(provenance.freeze_sweep(&store, &mut sweep, &mut plan.runs, &files)?);
             plan = sweep.plan_from(layout.paths(), &known)?;
         }
         let outdated = match (rerun, keep) {
@@ -106,8 +104,7 @@ impl Args {
             store.write(|store| outdated.keep(store))?;
         }
         if !sweep.compares_versions() {
-            tell_all(provenance.begin(&store, plan.runs.iter(), Some(&sweep), &files)?);
-            tell_all(provenance.freeze(&store, &mut sweep, &mut plan.runs, &HashMap::new())?);
+            tell_all(provenance.freeze_sweep(&store, &mut sweep, &mut plan.runs, &files)?);
         }
 
         let runner = Runner::start(&store, detach)?;
