@@ -3,10 +3,12 @@
 use crate::changes::{borrowed_data, changes_between};
 use crate::searches::latest_searches;
 use std::borrow::Cow;
+use std::collections::HashMap;
+use stoker_version::Versions;
 
 use stoker_backend::Result;
 use stoker_model::{Problem, StoredRun, masked};
-use stoker_results::{Results, Scope};
+use stoker_results::{Caveat, Results, Scope};
 use stoker_secrets::Masker;
 use stoker_store::Store;
 
@@ -22,6 +24,8 @@ pub fn tables(
 ) -> Result<Vec<Results>> {
     let mut all = tabulate(store, runs, wanted, splits_seeds)?;
     let masker = Masker::of_environment();
+    let mut versions = Versions::new(store);
+    let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, own.standing())));
     for results in &mut all {
         let of_rows = results.rows.iter_mut().flat_map(|row| [&mut row.params, &mut row.chosen]);
         for params in of_rows.chain([&mut results.fixed, &mut results.setup]) {
@@ -29,6 +33,9 @@ pub fn tables(
                 *params = shown;
             }
         }
+        let ranked = results.ranked_rows().flat_map(|row| &row.members);
+        let files = versions.edited_sources(ranked.map(|key| by_key[key].as_ref()))?;
+        results.caveats.extend((!files.is_empty()).then_some(Caveat::CodeEdited { files }));
         results.verdict = results.judge();
         if let Some(verdict) = results.verdict.as_mut().filter(|_| !results.revisions.is_empty())
             && let Some(rival) = &verdict.rival

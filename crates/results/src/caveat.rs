@@ -16,6 +16,10 @@ pub enum Caveat {
         earlier: String,
         files: BTreeSet<String>,
     },
+    /// The ranked rows have read these sources, which have been edited since.
+    CodeEdited {
+        files: BTreeSet<String>,
+    },
     /// `left_out` are the metrics that some runs have no value for at the selected step.
     Selected {
         select: Goal,
@@ -140,6 +144,9 @@ impl Caveat {
             Self::CodeDiffers { version, earlier, files } => {
                 format!("code {version} differs from {earlier} in {}", listed(files))
             }
+            Self::CodeEdited { files } => {
+                format!("the results of `{name}` are from before an edit of {}", listed(files))
+            }
             Self::Selected { select, has_last, left_out } => {
                 let last = if *has_last { "; (last) marks one from the run's end" } else { "" };
                 let gaps = format!("; no value known at that step: {}", listed(left_out));
@@ -245,6 +252,9 @@ impl Caveat {
         Some(match self {
             Self::Unread { .. } | Self::MixedFiles { .. } | Self::MetricNotFound { .. } => {
                 "check the sweep's metrics, and that each run has files of its own; finished runs are read anew, not repeated"
+            }
+            Self::CodeEdited { .. } => {
+                "run the sweep again to bring them up to date; add `--keep` if the edit does not affect results"
             }
             Self::MixedReductions => {
                 "run the sweep once with all its values: finished runs are read anew, not repeated"

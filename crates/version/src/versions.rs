@@ -1,6 +1,6 @@
 //! The versions of stored runs, and how they differ from the present.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -92,6 +92,35 @@ impl<'a> Versions<'a> {
         let frozen = run.recipe.frozen.as_deref().filter(|_| run.recipe.is_of_other_version());
         let version = self.of(*key, run, status)?;
         Ok(version.is_some_and(|own| !self.changes_of(&own, run, frozen).0.is_empty()))
+    }
+
+    /// The sources that these runs have read, and that have been edited since. It looks at no data,
+    /// which may take long.
+    pub fn edited_sources<'r>(
+        &mut self,
+        runs: impl Iterator<Item = &'r StoredRun>,
+    ) -> Result<BTreeSet<String>> {
+        let (mut seen, mut edited) = (HashSet::new(), BTreeSet::new());
+        let mut checked = HashSet::new();
+        for StoredRun { key, run, status } in
+            runs.filter(|own| !own.run.recipe.is_of_other_version())
+        {
+            let version = self.of(*key, run, status)?;
+            let Some(version) = version.filter(|own| seen.insert(Arc::as_ptr(own))) else {
+                continue;
+            };
+            for (name, then) in version.0.iter().filter(|(name, _)| is_code(name)) {
+                // A store may have been copied without its project.
+                if checked.insert((name.clone(), then.clone()))
+                    && self.digests.path_of(name).is_file()
+                    && look(&mut self.digests, name, then, run, None)
+                        .is_some_and(|now| now != *then)
+                {
+                    edited.insert(name.clone());
+                }
+            }
+        }
+        Ok(edited)
     }
 
     /// Whether `run` would find all that an attempt with the version of this name has read.

@@ -34,6 +34,23 @@ fn an_edit_of_what_a_run_imports_does_it_again_and_no_other_edit_does() {
 }
 
 #[test]
+fn a_table_says_when_its_sources_have_been_edited_since() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: sh t.sh\ngoal: min loss";
+    let edited = "are from before an edit of t.sh";
+    sandbox.write("t.sh", "echo loss 1");
+    sandbox.run(sweep, "").exits(0).omits(edited);
+    sandbox.write("plot.sh", "echo");
+    sandbox.stoker("results").omits(edited);
+    sandbox.write("t.sh", "echo loss 2");
+    sandbox.stoker("results").says(edited);
+    sandbox.run(sweep, "").exits(0).omits(edited);
+    sandbox.write("t.sh", "echo loss 1");
+    sandbox.stoker("best").says(edited);
+    sandbox.run(sweep, "--keep").exits(0).omits(edited);
+}
+
+#[test]
 fn keep_says_that_a_change_does_not_matter() {
     let sandbox = Sandbox::new();
     sandbox.write("t.sh", "echo acc 0.$2");
