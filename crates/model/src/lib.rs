@@ -84,7 +84,7 @@ pub use status::{
 pub use store_paths::{StorePaths, resolve, utf8};
 pub use stored::StoredRun;
 pub use summary::{FileUse, Latest, MetricValues, Number, Places, Summary};
-pub use text::{Mib, count, listed, some_gpus};
+pub use text::{Mib, count, is_among, listed, some_gpus};
 pub use usage::{Conditions, Usage};
 pub use value::{Key, Params, Value, inside_quotes, is_integer};
 pub use version::{Content, Version};

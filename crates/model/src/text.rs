@@ -1,4 +1,4 @@
-//! Amounts as messages spell them.
+//! Amounts and lists as messages spell them.
 
 use std::fmt;
 
@@ -34,4 +34,9 @@ pub fn listed(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// Whether a word is in a list that has spaces between its words.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|own| own == word)
 }

@@ -1,17 +1,17 @@
 //! Which runs of a study are compared with each other, and what its search is.
 
-use crate::only_if::OnlyIf;
-use crate::seeds::USUAL_AUTO_SEEDS;
-use itertools::Itertools;
 use std::collections::HashSet;
-use stoker_results::{PointKey, Points, names_data};
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use stoker_model::{Key, Params, Parent, Problem, Recipe, Run, Value, without_logins};
+use stoker_results::{PointKey, Points};
 use stoker_search::{Budget, Search, StopRule};
 
 use crate::experiment::Experiment;
+use crate::only_if::OnlyIf;
 use crate::points::{Root, points};
+use crate::seeds::USUAL_AUTO_SEEDS;
 
 /// An experiment that is searched, that has `seeds: auto`, or whose losing runs are stopped.
 pub struct Design {
@@ -141,7 +141,7 @@ impl Design {
     /// The data set that a run of a grid is on. Runs on a harder one would all seem to be losing.
     pub fn data_set_of(&self, run: &Run) -> Params {
         let mut data = if self.search.is_none() { run.params.clone() } else { Params::default() };
-        data.retain(|key, _| names_data(key) && self.experiment.varies(key));
+        data.retain(|key, _| self.recipe().outline.is_data_key(key) && self.experiment.varies(key));
         data
     }
 

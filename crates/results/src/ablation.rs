@@ -13,8 +13,8 @@ pub const BASE: &str = "base";
 impl Results {
     /// Whether its file leaves no doubt that it is an ablation.
     pub(crate) fn is_ablation(&self) -> bool {
-        let (outline, data) = (&self.recipe.outline, self.data_key());
-        let is_plain = |key: &Key| self.is_case_key(key) || Some(key) == data;
+        let (outline, data) = (&self.recipe.outline, self.data_keys());
+        let is_plain = |key: &Key| self.is_case_key(key) || data.contains(key);
         let is_all_cases = self.keys.iter().all(is_plain);
         self.outlines.len() > 1 && self.outlines.len() == self.rows.len()
             || outline.empty_case.is_some()
@@ -42,12 +42,12 @@ impl Results {
             Problem::new(format!("the base of `{first}` has no result of the present code"), hint)
         })?;
 
-        let data = self.data_key();
+        let data = self.data_keys();
         let is_varied = |key: &&Key| match &self.keys[..self.row_keys] {
             [] if self.outlines.len() > 1 || has_cases => {
                 ***key == *EXPERIMENT || self.is_case_key(key)
             }
-            [] => Some(*key) != data,
+            [] => !data.contains(key),
             of_rows => of_rows.contains(key),
         };
         let varied = Vec::from_iter(self.keys.iter().filter(is_varied).cloned());

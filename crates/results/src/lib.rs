@@ -35,7 +35,6 @@ pub use ablation::BASE;
 pub use arrangement::{Against, Arrangement, keep_tables_with};
 pub use caveat::Caveat;
 pub use contest::Contest;
-pub use data_sets::names_data;
 pub use figures::{Figure, Mark, Scale};
 pub use pivot::{Entry, Pivot, PivotColumn};
 pub use point::{Point, PointKey, Points, Seed};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use stoker_model::{Key, Number, Params};
 
 use crate::figures::Mark;
@@ -10,6 +11,7 @@ use crate::row::{Column, Measure, Row};
 use crate::sequential::seeds_needed;
 use crate::statistics::{BySeed, Difference, Statistic};
 use crate::table::Results;
+use crate::tuning::spelling;
 
 pub struct Pivot<'a> {
     pub results: &'a Results,
@@ -49,7 +51,8 @@ impl<'a> Pivot<'a> {
         let row_of = row_of.flat_map(|(at, (_, rows))| rows.iter().map(move |own| (own.place, at)));
         let row_of = HashMap::<_, _>::from_iter(row_of);
         let rows = Vec::from_iter(groups.iter().map(|(params, rows)| (params.clone(), rows[0])));
-        let is_marked_by_row = results.data_key().is_some_and(|key| row_keys.contains(key));
+        let data = results.data_keys();
+        let is_marked_by_row = data.iter().any(|key| row_keys.contains(key));
         let columns = Vec::new();
         let mut pivot =
             Self { results, row_keys, rows, columns, is_marked_by_row, seeds_needed: None };
@@ -66,13 +69,8 @@ impl<'a> Pivot<'a> {
             }
             grid.push(points);
         }
-        for (at, metric) in (0..groups.len())
-            .filter(|_| is_marked_by_row)
-            .flat_map(|at| metrics.clone().map(move |own| (at, own)))
-        {
-            let marks = pivot.marks(&Vec::from_iter(grid.iter().map(|column| column[at])), metric);
-            let columns = pivot.columns.iter_mut().filter(|own| own.metric == metric);
-            columns.zip(marks).for_each(|(column, mark)| column.cells[at].mark = mark);
+        if is_marked_by_row {
+            pivot.mark_rows(&data);
         }
         for metric in metrics.filter(|_| has_mean) {
             let means = pivot.means(&grid, metric);
@@ -80,6 +78,24 @@ impl<'a> Pivot<'a> {
             pivot.columns.push(PivotColumn { params: None, metric, cells });
         }
         pivot
+    }
+
+    /// In a row, the cells of one metric on the same data are rivals.
+    fn mark_rows(&mut self, data: &[Key]) {
+        let mut contests = IndexMap::<_, Vec<usize>>::new();
+        for (at, PivotColumn { params, metric, .. }) in self.columns.iter().enumerate() {
+            let value = |key| params.as_ref()?.get(key).map(spelling);
+            contests.entry((*metric, Vec::from_iter(data.iter().map(value)))).or_default().push(at);
+        }
+        for ((metric, _), columns) in contests {
+            for row in 0..self.rows.len() {
+                let points =
+                    Vec::from_iter(columns.iter().map(|&at| self.columns[at].cells[row].point));
+                for (&at, mark) in columns.iter().zip(self.marks(&points, metric)) {
+                    self.columns[at].cells[row].mark = mark;
+                }
+            }
+        }
     }
 
     /// The cells of one column.

@@ -34,7 +34,8 @@ impl Results {
             Vec::from_iter(self.keys.iter().filter(|key| !taken.contains(key)).cloned())
         };
         // No line may be the best among data sets, or among versions.
-        roles.facet.extend(self.data_key().filter(|key| free(&roles).contains(key)).cloned());
+        let data = self.data_keys();
+        roles.facet.extend(free(&roles).into_iter().filter(|key| data.contains(key)));
         let code =
             free(&roles).into_iter().find(|key| **key == *CODE && !self.revisions.is_empty());
         roles.is_color_default = roles.color.is_empty();

@@ -24,14 +24,15 @@ impl Results {
     /// columns of their own. Without `rows` it has those that the file suggests.
     pub fn main_table(&self, rows: &[Key], columns: &[Key]) -> Result<Self, Problem> {
         let is_free = |key: &&Key| !rows.contains(key) && !columns.contains(key);
-        let data = self.data_key().filter(is_free);
-        let free = self.keys.iter().filter(is_free).filter(|key| Some(*key) != data);
+        let data = self.data_keys();
+        let free = self.keys.iter().filter(is_free).filter(|key| !data.contains(key));
         let is_row = |key: &&Key| {
             ***key == *CODE && !self.revisions.is_empty()
                 || rows.is_empty() && self.tells_methods_apart(key)
         };
         let rows = Vec::from_iter(free.filter(is_row).chain(rows).cloned());
-        let keys = Vec::from_iter(rows.iter().chain(columns).chain(data).cloned());
+        let keys =
+            Vec::from_iter(rows.iter().chain(columns).chain(data.iter().filter(is_free)).cloned());
         Ok(Self { row_keys: rows.len(), ..self.best_by(&keys)? })
     }
 

@@ -197,9 +197,7 @@ fn runs_that_trailed_a_leader_go_on_when_it_diverges() {
     let launcher = sandbox.launch(sweep, "-j 2");
     // A run is judged beside the numbers that have been read, which lag behind those printed.
     sandbox.wait_for_states("running running");
-    wait_until("the leader's numbers are read", || {
-        sandbox.json("ls")[0]["latest"]["step"] == 12.0
-    });
+    wait_until("the leader's numbers are read", || sandbox.json("ls")[0]["latest"]["step"] == 12.0);
     sandbox.write("led", "");
     sandbox.wait_for_states("running stopped");
     sandbox.write("go", "");
