@@ -1,6 +1,7 @@
 //! Programs such as `torchrun` that start ranks inside a run, and the ports that they meet on.
 
 use std::fmt::Display;
+use stoker_model::is_among;
 
 use crate::shell;
 
@@ -34,10 +35,6 @@ const PREFIXES: &str = "do else env exec nice nohup then time { \\\n";
 const RUNNERS: &str = "conda hatch mamba micromamba pdm pipenv pixi poetry uv";
 const RUNNER_OPTIONS_WITH_VALUES: &str = "--cwd --directory --environment --extra --group --name --package --prefix --project --python --with -e -n -p";
 
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
-
 fn file_name(word: &str) -> &str {
     word.trim_start_matches('(').rsplit('/').next().unwrap_or_default()
 }
@@ -48,9 +45,9 @@ fn program_position<'a>(word: impl Fn(usize) -> &'a str) -> usize {
     loop {
         at += match file_name(word(at)) {
             _ if shell::is_assignment(word(at)) => 1,
-            name if is_among(RUNNERS, name) && word(at + 1) == "run" => 2,
-            name if is_among(PREFIXES, name) || name.starts_with("python") => 1,
-            _ if is_among(RUNNER_OPTIONS_WITH_VALUES, word(at)) => 2,
+            name if is_among(name, RUNNERS) && word(at + 1) == "run" => 2,
+            name if is_among(name, PREFIXES) || name.starts_with("python") => 1,
+            _ if is_among(word(at), RUNNER_OPTIONS_WITH_VALUES) => 2,
             _ if word(at).starts_with('-') => 1,
             _ => return at,
         };
@@ -75,7 +72,7 @@ impl<'a, Word: AsRef<str>> RankLauncher<'a, Word> {
                 name => (PROGRAMS.into_iter().find(|&known| known == name)?, at),
             };
             let names_module =
-                |at: &usize| is_among("-m --module --no_python --no-python", word(*at));
+                |at: &usize| is_among(word(*at), "-m --module --no_python --no-python");
             let end = (last_word + 1..script).find(names_module).unwrap_or(script);
             let options = &words[last_word + 1..end];
             Some(Self { name, options, last_word, is_program: at == program })

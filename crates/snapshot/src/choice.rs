@@ -44,8 +44,11 @@ impl Choice<'_> {
         let only_named: HashSet<String> =
             self.index.named.iter().filter(|name| !found.contains_key(*name)).cloned().collect();
         for name in wanted.iter().chain(&self.index.named) {
-            let candidate =
-                Candidate { kind: names::kind(name), is_tracked: false, is_among_outputs: false };
+            let candidate = Candidate {
+                kind: names::kind(name),
+                is_tracked: false,
+                matches_any_outputs: false,
+            };
             found.entry(name.clone()).or_insert(candidate);
         }
 
@@ -157,9 +160,9 @@ impl Choice<'_> {
 
     /// The folders that hold a file which is surely a source.
     fn source_folders(&self, found: &BTreeMap<String, Candidate>) -> HashSet<String> {
-        let sure = found
-            .iter()
-            .filter(|(_, own)| own.is_tracked || own.kind == Kind::Code && !own.is_among_outputs);
+        let sure = found.iter().filter(|(_, own)| {
+            own.is_tracked || own.kind == Kind::Code && !own.matches_any_outputs
+        });
         let names = sure.map(|(name, _)| name).chain(self.index.files.keys());
         let folders: BTreeSet<&str> = names.map(|name| parent(name)).collect();
         folders.into_iter().map(Into::into).collect()
@@ -173,7 +176,7 @@ impl Choice<'_> {
         metadata: &Metadata,
         source_folders: &HashSet<String>,
     ) -> bool {
-        let Candidate { kind, is_tracked, is_among_outputs } = candidate;
+        let Candidate { kind, is_tracked, matches_any_outputs } = candidate;
         let is_named = self.index.named.contains(name);
         if self.index.logs.contains(name) {
             return true;
@@ -183,8 +186,8 @@ impl Choice<'_> {
         }
         let may_be_output = match kind {
             // Some trainers copy their code beside their results.
-            Kind::Code => is_among_outputs,
-            _ if is_among_outputs => return true,
+            Kind::Code => matches_any_outputs,
+            _ if matches_any_outputs => return true,
             Kind::Config => {
                 !source_folders.contains(parent(name)) && !names::is_config_folder(parent(name))
             }
@@ -239,7 +242,7 @@ fn leave_out_data_sets(
     left_out: &mut BTreeMap<String, Omission>,
 ) {
     let mut counts: HashMap<&str, Option<usize>> = HashMap::new();
-    for (name, candidate) in found.iter().filter(|(_, own)| !own.is_among_outputs) {
+    for (name, candidate) in found.iter().filter(|(_, own)| !own.matches_any_outputs) {
         for (end, _) in name.match_indices('/') {
             let count = counts.entry(&name[..=end]).or_insert(Some(0));
             *count = count

@@ -14,7 +14,7 @@ pub enum Kind {
 }
 
 /// Whether a word of the list is `name`. A `*` stands for any start or any end.
-fn is_among(name: &str, list: &str) -> bool {
+fn matches_any(name: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|word| match word.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
         None => word == name,
@@ -32,7 +32,7 @@ pub fn kind(path: &str) -> Kind {
     match by_extension(&name) {
         kind if is_secret(folder, &name, stem, kind) => Kind::Secret,
         Kind::Text if is_config_folder(folder) => Kind::Config,
-        Kind::Text if is_among(stem, OUTPUT_STEMS) => Kind::Data,
+        Kind::Text if matches_any(stem, OUTPUT_STEMS) => Kind::Data,
         Kind::Other if name.contains("tfevents") => Kind::Data,
         kind => kind,
     }
@@ -75,18 +75,18 @@ fn is_secret(folder: &str, name: &str, stem: &str, kind: Kind) -> bool {
     if kind == Kind::Code {
         let sounds_like_one =
             ["secret", "credential", "password", "key"].iter().any(|word| stem.contains(word));
-        return sounds_like_one && is_among(stem, STEMS);
+        return sounds_like_one && matches_any(stem, STEMS);
     }
     // As in `server.key.bak` and `prod.env~`.
     let mut extensions = name.split('.').skip(1).map(|extension| extension.trim_end_matches('~'));
-    is_among(name, NAMES)
-        || extensions.any(|extension| is_among(extension, EXTENSIONS))
-        || is_among(stem, STEMS)
-        || is_among(stem, STEMS_OF_OTHERS)
+    matches_any(name, NAMES)
+        || extensions.any(|extension| matches_any(extension, EXTENSIONS))
+        || matches_any(stem, STEMS)
+        || matches_any(stem, STEMS_OF_OTHERS)
             && !(is_config_folder(folder) && (kind == Kind::Config || name.ends_with(".json")))
         || folder
             .split('/')
-            .any(|name| is_among(name, "secret secrets .secrets credentials .ssh .aws"))
+            .any(|name| matches_any(name, "secret secrets .secrets credentials .ssh .aws"))
 }
 
 /// Code or configuration, as opposed to data, results and prose.
@@ -96,7 +96,7 @@ pub fn is_code(path: &str) -> bool {
 
 /// Whether a trainer may behave differently because the file is there. Notes and pictures are left out.
 pub fn may_be_looked_for(path: &str) -> bool {
-    !is_among(
+    !matches_any(
         &path.to_ascii_lowercase(),
         "*.md *.rst *.html *.ipynb *.tex *.pdf *.png *.svg *.log *.out",
     )
@@ -109,11 +109,13 @@ pub fn is_text(path: &str) -> bool {
 
 /// In one of these, folders are named after what they configure, such as `data` or `wandb`.
 pub fn is_config_folder(folder: &str) -> bool {
-    folder.split('/').any(|name| is_among(name, "conf confs config* cfg cfgs *_config *_configs"))
+    folder
+        .split('/')
+        .any(|name| matches_any(name, "conf confs config* cfg cfgs *_config *_configs"))
 }
 
 fn has_part(folder: &str, list: &str) -> bool {
-    folder.split('/').any(|name| is_among(name, list)) && !is_config_folder(folder)
+    folder.split('/').any(|name| matches_any(name, list)) && !is_config_folder(folder)
 }
 
 pub fn is_data_folder(folder: &str) -> bool {
@@ -135,13 +137,13 @@ pub fn is_output_folder(folder: &str) -> bool {
 /// Tools fill these, and nothing in them is a source unless git tracks it.
 pub fn is_made_by_tools(folder: &str) -> bool {
     let name = folder.rsplit('/').next().unwrap_or(folder);
-    is_among(name, ".* __pycache__ node_modules site-packages *.egg-info")
+    matches_any(name, ".* __pycache__ node_modules site-packages *.egg-info")
 }
 
 /// The same, unless the folder has code directly in it.
 pub fn is_named_after_tool(folder: &str) -> bool {
     let name = folder.trim_end_matches('/').rsplit('/').next().unwrap_or(folder);
-    is_among(name, "wandb lightning_logs mlruns multirun") && !is_config_folder(folder)
+    matches_any(name, "wandb lightning_logs mlruns multirun") && !is_config_folder(folder)
 }
 
 /// Whether a file of this name shows that its folder is an environment, a cache or a store.

@@ -25,7 +25,7 @@ pub struct Candidate {
     pub kind: Kind,
     pub is_tracked: bool,
     /// Its folder has the name or the files of one that runs write to.
-    pub is_among_outputs: bool,
+    pub matches_any_outputs: bool,
 }
 
 pub struct Walk<'a> {
@@ -65,7 +65,7 @@ impl<'a> Walk<'a> {
         &mut self,
         folder: &str,
         rules: &[&Gitignore],
-        is_among_outputs: bool,
+        matches_any_outputs: bool,
         is_deep: bool,
     ) -> Result<Census> {
         let path = self.root.join(folder);
@@ -88,9 +88,9 @@ impl<'a> Walk<'a> {
         if code_files == 0 && names::is_named_after_tool(folder) {
             return Ok(Census::default());
         }
-        let is_among_outputs = is_among_outputs || names::is_output_folder(folder);
+        let matches_any_outputs = matches_any_outputs || names::is_output_folder(folder);
         let is_beside_outputs =
-            is_among_outputs || has_weights && code_files == 0 && !folder.is_empty();
+            matches_any_outputs || has_weights && code_files == 0 && !folder.is_empty();
         self.add_files(folder, &files, &rules, is_beside_outputs);
         if unlisted > 0 && !is_beside_outputs && !names::is_data_folder(folder) {
             self.left_out.insert(
@@ -119,12 +119,12 @@ impl<'a> Walk<'a> {
                 continue;
             }
             if barren_folders >= MANY_FOLDERS && barren_files > MANY_FILES && !folder.is_empty() {
-                if !is_among_outputs {
+                if !matches_any_outputs {
                     self.left_out.insert(folder.to_owned(), Omission::ManyFiles);
                 }
                 break;
             }
-            let found = self.visit(&format!("{below}/"), &rules, is_among_outputs, is_deep)?;
+            let found = self.visit(&format!("{below}/"), &rules, matches_any_outputs, is_deep)?;
             barren_folders = if found.has_code { 0 } else { barren_folders + 1 };
             barren_files = if found.has_code { 0 } else { barren_files + found.other_files };
             census.has_code |= found.has_code;
@@ -192,7 +192,7 @@ impl<'a> Walk<'a> {
             let kind = names::kind(&name);
             if kind <= Kind::Config || kind <= Kind::Data && !names::is_data_folder(parent(&name)) {
                 self.found
-                    .insert(name, Candidate { kind, is_tracked: true, is_among_outputs: false });
+                    .insert(name, Candidate { kind, is_tracked: true, matches_any_outputs: false });
             }
         }
         let mut excluded = GitignoreBuilder::new(path);
@@ -206,7 +206,7 @@ impl<'a> Walk<'a> {
         folder: &str,
         files: &[String],
         rules: &[&Gitignore],
-        is_among_outputs: bool,
+        matches_any_outputs: bool,
     ) {
         let most = names::widest_kind_in(folder);
         for name in files.iter().filter(|name| *name != ".git") {
@@ -216,7 +216,7 @@ impl<'a> Walk<'a> {
             }
             let kind = names::kind(&name);
             if kind <= most && !is_ignored(rules, &self.root.join(&name), false) {
-                self.found.insert(name, Candidate { kind, is_tracked: false, is_among_outputs });
+                self.found.insert(name, Candidate { kind, is_tracked: false, matches_any_outputs });
             }
         }
     }

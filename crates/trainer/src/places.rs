@@ -8,11 +8,12 @@ use ruff_text_size::Ranged;
 use stoker_model::{Dialect, Shape, Slot, Syntax};
 
 use crate::config::{Config, Found, Standing};
-use crate::names::{has_word, is_alike, is_among};
+use crate::names::{has_word, is_alike};
 use crate::program::Program;
 use crate::python::syntax::{self, literal};
 use crate::python::{Binding, Call, Form, Node, Passed, Role, ScopeId, ScopeKind};
 use crate::source::Source;
+use stoker_model::is_among;
 
 /// PyTorch's optimisers, which all take the parameters first and then `lr`.
 pub const OPTIMISERS: &str =

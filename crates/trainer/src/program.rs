@@ -11,11 +11,12 @@ use stoker_model::Inquiry;
 use crate::address::Address;
 use crate::config::{Composition, Config, Finder, Found, Standing, syntax_of};
 use crate::files::{Files, matches};
-use crate::names::{has_word, is_among};
+use crate::names::has_word;
 use crate::parser::{Given, Overrides, Parser};
 use crate::python::syntax::text;
 use crate::python::{Call, Index, Modules, Node, Role};
 use crate::start::{Start, Target, spellings};
+use stoker_model::is_among;
 
 /// A module that was loaded by name may load another.
 const MOST_ROUNDS: usize = 3;

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use ruff_python_ast::{Expr, ExprCall, InterpolatedStringElement, Operator};
 
-use crate::names::{is_alike, is_among};
+use crate::names::is_alike;
 use crate::parser::Opt;
 use crate::places::Place;
 use crate::program::Program;
 use crate::python::syntax::{self, last_name, text};
 use crate::python::{Binding, Call, Form, Node, Passed, ScopeKind};
 use crate::start::{concatenations, spellings};
+use stoker_model::is_among;
 
 /// Common names are bound in thousands of places, and nothing is learned from following them all.
 const MOST_STEPS: usize = 200;

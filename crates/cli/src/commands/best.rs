@@ -160,8 +160,8 @@ fn page(results: &Results, row: &Row, members: &[Member], run: &Run) -> String {
                 .unwrap_or_default(),
         ),
         ("verdict", verdict.filter(|own| own.rival.is_some()).map_or("", Verdict::word).to_owned()),
-        ("params", assignments(&row.params)),
-        ("fixed", assignments(&results.fixed)),
+        ("params", as_arguments(&row.params)),
+        ("fixed", as_arguments(&results.fixed)),
         ("code", row.code.join(" + ")),
     ];
     lines.extend(members.first().map(|best| ("command", ui::command_line(&best.argv))));
@@ -191,7 +191,8 @@ fn verdict_of<'a>(results: &'a Results, row: &Row) -> Option<&'a Verdict> {
     results.verdict.as_ref().filter(|_| row.rank == Some(1))
 }
 
-fn assignments(params: &Params) -> String {
+/// Quoted for a shell.
+fn as_arguments(params: &Params) -> String {
     ui::command_line(&Vec::from_iter(params.iter().map(|(key, value)| format!("{key}={value}"))))
 }
 

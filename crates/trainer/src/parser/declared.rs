@@ -4,9 +4,9 @@ use ruff_text_size::Ranged;
 use stoker_model::{ListForm, Shape, Truth};
 
 use super::option::{Arity, Opt, spelt};
-use crate::names::is_among;
 use crate::python::syntax::{integer, items, last_name, literal, text, truth};
 use crate::python::{Call, Index};
+use stoker_model::is_among;
 
 pub fn options<'a>(index: &Index<'a>) -> Vec<Opt<'a>> {
     let mut options =

@@ -3,9 +3,9 @@
 use crate::config::syntax_of;
 use ruff_python_ast::{Expr, Stmt};
 
-use crate::names::is_among;
 use crate::python::syntax::{items, last_name, text};
 use crate::python::{Call, Index, Modules};
+use stoker_model::is_among;
 
 /// These make options in ways that are not followed.
 const PARSING_PACKAGES: &str = "jsonargparse simple_parsing draccus pyrallis docopt argh plac tap \

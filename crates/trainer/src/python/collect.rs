@@ -9,7 +9,7 @@ use stoker_model::Shape;
 use super::index::{Binding, Call, Form, Index, Node, Scope, ScopeId, ScopeKind};
 use super::modules::{Module, Role};
 use super::syntax::{self, integer, is_main_guard, items, last_name, text};
-use crate::names::is_among;
+use stoker_model::is_among;
 
 /// A longer text is no name.
 const LONGEST_NAME: usize = 64;

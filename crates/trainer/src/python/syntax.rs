@@ -4,7 +4,7 @@ use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{Expr, ExprCall, Number, Operator, Stmt};
 use stoker_model::Shape;
 
-use crate::names::is_among;
+use stoker_model::is_among;
 
 pub fn text(expr: &Expr) -> Option<&str> {
     expr.as_string_literal_expr().map(|own| own.value.to_str())

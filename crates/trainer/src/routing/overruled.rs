@@ -6,12 +6,13 @@ use ruff_python_ast::Expr;
 use ruff_python_ast::helpers::any_over_expr;
 use ruff_text_size::Ranged;
 
-use crate::names::{is_alike, is_among};
+use crate::names::is_alike;
 use crate::parser::Opt;
 use crate::places::{Place, Rank};
 use crate::program::Program;
 use crate::python::syntax::{last_name, path};
 use crate::python::{Binding, Call, Form, Index};
+use stoker_model::is_among;
 
 /// Those of the places of an option's name whose values are used instead of the option's.
 pub fn places<'p>(

@@ -15,7 +15,7 @@ use stoker_model::{Edit, Key, Shape, listed};
 use self::origins::{SLOT, is_chance, is_drawn, is_fixed, is_repeated, origins};
 use self::sinks::{Library, Sink};
 use self::split::Purpose;
-use crate::names::{has_word, is_alike, is_among};
+use crate::names::{has_word, is_alike};
 use crate::parser::{Arity, Opt, Others};
 use crate::places::{Place, Rank};
 use crate::program::Program;
@@ -23,6 +23,7 @@ use crate::python::syntax::text;
 use crate::python::{Call, Form, Node, ScopeId};
 use crate::trace::{Origin, Traced};
 use crate::wirer::Wirer;
+use stoker_model::is_among;
 
 /// Between the seeds of one run. Those of a sweep's runs are closer together.
 const SPACING: usize = 1_000_003;

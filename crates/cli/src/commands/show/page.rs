@@ -26,7 +26,7 @@ impl Page {
     }
 }
 
-fn assignments(params: &Params) -> impl Iterator<Item = String> {
+fn masked_lines(params: &Params) -> impl Iterator<Item = String> {
     masked(params, &ui::MASKER)
         .into_owned()
         .into_iter()
@@ -48,13 +48,16 @@ pub fn page(
     page.lines("command", [ui::command_line(&full.argv)]);
     page.lines("edits", ui::edits_note(run, run.id));
     page.lines("in", [full.cwd.display()]);
-    page.lines("parameters", assignments(&run.params));
+    page.lines("parameters", masked_lines(&run.params));
     page.lines("seed", run.seed);
     page.lines("ranks", run.recipe.ranks);
     let env = full.env.iter().map(|(name, value)| (name, value.as_str().unwrap_or_default()));
     page.lines("env", env.map(|(name, value)| format!("{name}={value}")));
     for parent in run.ancestors() {
-        page.lines("after", [parent.id.to_string()].into_iter().chain(assignments(&parent.params)));
+        page.lines(
+            "after",
+            [parent.id.to_string()].into_iter().chain(masked_lines(&parent.params)),
+        );
     }
     if let Some(summary) = status.metrics() {
         let values = summary.values.iter().map(|(name, value)| format!("{name} = {:?}", value.0));
