@@ -1,6 +1,7 @@
 //! Programs such as `torchrun` that start ranks inside a run, and the ports that they meet on.
 
 use std::fmt::Display;
+
 use stoker_model::is_among;
 
 use crate::shell;

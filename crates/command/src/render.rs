@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use stoker_model::{CODE, WORKING};
 
-use stoker_model::{Arguments, Command, Params, Problem, Route, Run, Style, Value, placeholder};
+use stoker_model::{
+    Arguments, CODE, Command, Params, Problem, Route, Run, Style, Value, WORKING, placeholder,
+};
 
 use crate::scope::{self, Scope};
 use crate::setting::Setting;

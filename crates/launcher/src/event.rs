@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use stoker_model::SourceKey;
 
 use derive_more::Display;
 use stoker_model::{
     Attempt, Circumstances, Code, Identity, LaunchKey, Liveness, Mib, Options, Outcome, Placement,
-    Problem, Recipe, RunId, RunKey, Status, StoredRun, Unmade, Usage, Wait, Waits,
+    Problem, Recipe, RunId, RunKey, SourceKey, Status, StoredRun, Unmade, Usage, Wait, Waits,
 };
 
 #[derive(Debug, Display)]

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-
 use stoker_model::{Goal, MetricSpec, is_same_name};
 
 use crate::clock::Clock;

@@ -1,8 +1,8 @@
 //! Numbers in JSON and JSON Lines.
 
-use derive_more::{AsMut, AsRef};
 use std::sync::LazyLock;
 
+use derive_more::{AsMut, AsRef};
 use regex::bytes::{Captures, Regex};
 use serde_json::{Map, Value};
 

@@ -1,7 +1,8 @@
 //! One metric's values, in the order they were written.
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use stoker_model::{Number, Reduce};
 
 use crate::clock::Lap;

@@ -1,12 +1,12 @@
 //! Stopping a run before its end: the conditions for that, and why it was done.
 
-use crate::metric_name::is_same_name;
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::metric::MetricSpec;
+use crate::metric_name::is_same_name;
 use crate::summary::Number;
 use crate::text::count;
 

@@ -1,6 +1,5 @@
 //! How an attempt ended.
 
-use crate::run::RunId;
 use std::fmt;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use crate::early_stop::EarlyStop;
+use crate::run::RunId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, SmartDefault)]
 pub struct Outcome {

@@ -1,9 +1,9 @@
 //! What tables need to know of an experiment as its file has it.
 
-use crate::metric_name::NAME_JOINERS;
-use crate::text::is_among;
 use serde::{Deserialize, Serialize};
 
+use crate::metric_name::NAME_JOINERS;
+use crate::text::is_among;
 use crate::value::{Key, Params, Value};
 
 const DATA_WORDS: &str = "dataset data task env environment game benchmark corpus fold";

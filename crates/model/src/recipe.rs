@@ -1,6 +1,5 @@
 //! What the runs of one experiment have in common.
 
-use crate::revision::WORKING;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -17,6 +16,7 @@ use crate::masking::{Rule, mask_value, without_logins};
 use crate::metric::MetricSpec;
 use crate::outline::Outline;
 use crate::problem::Problem;
+use crate::revision::WORKING;
 use crate::slurm::Slurm;
 use crate::value::{Key, Params, Value};
 use crate::wiring::Wiring;

@@ -1,10 +1,10 @@
 //! Runs as a store knows them.
 
-use crate::placement::Placement;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::keys::RunKey;
+use crate::placement::Placement;
 use crate::run::Run;
 use crate::status::Status;
 

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use stoker_results::Results;
 
 use stoker_backend::Result;
 use stoker_host::Context;
 use stoker_model::{Problem, RunId, RunKey, StoredRun};
 use stoker_query::{Query, Selector, ranked_tables};
-use stoker_results::Row;
+use stoker_results::{Results, Row};
 use stoker_store::{Layout, Store};
 
 use crate::large_files::large_files;

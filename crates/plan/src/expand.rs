@@ -1,14 +1,12 @@
 //! From experiments to their runs.
 
-use crate::design::Design;
-use crate::seeds::Seeds;
-use itertools::Itertools;
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use stoker_command::{Render, Setting};
 use stoker_model::{
     Input, Key, Params, Parent, Plan, Problem, Recipe, Run, RunId, StorePaths, StoredRun, Unmade,
@@ -16,10 +14,12 @@ use stoker_model::{
 };
 use stoker_view::Layer;
 
+use crate::design::Design;
 use crate::experiment::Experiment;
 use crate::identity::Identity;
 use crate::inputs::Digests;
 use crate::points::{Root, points};
+use crate::seeds::Seeds;
 use crate::{checkpoints, order};
 
 /// The parameters and the seed of one run.

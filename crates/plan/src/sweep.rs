@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use stoker_view::Seen;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -11,6 +10,7 @@ use stoker_model::{
     Code, Params, Parent, Plan, Problem, Recipe, Run, RunId, StorePaths, StoredRun, Study, Unmade,
     Value, placeholder, utf8,
 };
+use stoker_view::Seen;
 
 use crate::design::Design;
 use crate::expand::{Choice, Expander, nothing_allowed};

@@ -1,9 +1,9 @@
 //! Sizes and durations as people type them.
 
 use std::time::Duration;
-use stoker_search::Budget;
 
 use stoker_model::Problem;
+use stoker_search::Budget;
 
 /// A pebibyte: beyond any GPU, and far from overflow when many are added up.
 const MAX_MIB: f64 = (1u64 << 30) as f64;

@@ -1,13 +1,12 @@
 //! Asking the program of each experiment how its parameters get in.
 
-use crate::remarks::Remarks;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use stoker_model::placeholder::Piece;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use stoker_model::placeholder::Piece;
 use stoker_model::{
     Inquiry, Key, Params, Problem, Recipe, Style, Value, Wiring, placeholder, resolve,
 };
@@ -16,6 +15,7 @@ use stoker_trainer::Site;
 use stoker_view::Seen;
 
 use crate::experiment::Experiment;
+use crate::remarks::Remarks;
 
 /// A parameter with more texts than this does not choose among files of settings.
 const MOST_TEXTS: usize = 64;

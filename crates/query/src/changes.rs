@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use stoker_host::modified_ms;
-use stoker_results::Caveat;
 
 use similar::TextDiff;
 use stoker_backend::Result;
+use stoker_host::modified_ms;
 use stoker_model::{RunKey, StoredRun, WORKING, count, listed};
+use stoker_results::Caveat;
 use stoker_snapshot::{Archive, Entry, Snapshot, is_code};
 use stoker_store::Store;
 use stoker_version::Versions;

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::iter::once;
-use stoker_results::Results;
 
 use stoker_backend::Result;
 use stoker_command::{Render, Setting};
 use stoker_model::{
     Filter, Goal, Metric, MetricName, MetricSpec, Problem, RunKey, StoredRun, all_hold,
 };
+use stoker_results::Results;
 use stoker_store::Store;
 use stoker_version::Versions;
 

@@ -1,11 +1,11 @@
 //! Keeping a study's history up to date with the store, and with its running runs.
 
-use indexmap::IndexMap;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use stoker_backend::Result;
 use stoker_host::now_ms;
 use stoker_metrics::{announced_length, goal_curve, output};

@@ -1,17 +1,17 @@
 //! The tables of stored runs.
 
-use crate::changes::{borrowed_data, changes_between};
-use crate::searches::latest_searches;
 use std::borrow::Cow;
 use std::collections::HashMap;
-use stoker_version::Versions;
 
 use stoker_backend::Result;
 use stoker_model::{Problem, StoredRun, masked};
 use stoker_results::{Caveat, Results, Scope};
 use stoker_secrets::Masker;
 use stoker_store::Store;
+use stoker_version::Versions;
 
+use crate::changes::{borrowed_data, changes_between};
+use crate::searches::latest_searches;
 use crate::versions::versions_of;
 
 /// A table for each experiment. A run is also in the tables of those of its other experiments that

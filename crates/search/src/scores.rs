@@ -3,10 +3,10 @@
 //! All are ranked at an early time. At each later one, those that have come so far trade places among
 //! themselves. So a young or stopped run is never blamed for the training that it has not had.
 
-use crate::trajectory::Clock;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::history::{Fate, History};
+use crate::trajectory::Clock;
 
 /// Between one time and the next.
 const RATIO: f64 = 1.5;

@@ -1,9 +1,9 @@
 //! What a search runs next: a new point, another seed of a good one, or nothing.
 
-use crate::budget::{Budget, Cost};
 use serde::{Deserialize, Serialize};
 use stoker_model::{Params, Value};
 
+use crate::budget::{Budget, Cost};
 use crate::history::{Fate, History};
 use crate::proposal::Proposer;
 use crate::space::{Cube, Space};

@@ -1,9 +1,8 @@
 //! Giving a run an attempt that another run has made, with second names for all its files.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use stoker_model::{
     Attempt, AttemptEnd, Circumstances, LaunchKey, Outcome, RunEvent, StartedAttempt, State,

@@ -1,6 +1,5 @@
 //! One attempt, from winning it to writing its outcome.
 
-use crate::copies::Copies;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use stoker_model::{Outcome, Verdict, Version};
 use stoker_store::{Draft, Layout, Result};
 use stoker_version::Shelf;
 
+use crate::copies::Copies;
 use crate::cut::is_cut;
 use crate::follower::Follower;
 use crate::prepare::{Obstacle, open_logs, prepare};

@@ -10,7 +10,6 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use stoker_model::Key;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -19,7 +18,7 @@ use rustix::net::{
 use serde::{Deserialize, Serialize};
 use stoker_host::{has_content, input_files, now_ms};
 use stoker_metrics::Sources;
-use stoker_model::{Code, Identity, Input, Params, Placement, Started, Wiring, relocated};
+use stoker_model::{Code, Identity, Input, Key, Params, Placement, Started, Wiring, relocated};
 use stoker_store::{AttemptFolder, Cleaned, Layout};
 use stoker_view::{Tree, View};
 

@@ -1,6 +1,5 @@
 //! Following an attempt's view, and what that adds to its outcome.
 
-use crate::copies::Copies;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -10,6 +9,7 @@ use stoker_store::AttemptFolder;
 use stoker_version::{Digests, Recording, Shelf, has_seen_all, variable_digest};
 use stoker_view::{Appends, Event, Events, Kind, Layer, OwnFile};
 
+use crate::copies::Copies;
 use crate::spec::AttemptSpec;
 
 const INTERVAL: Duration = Duration::from_millis(200);

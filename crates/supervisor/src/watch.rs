@@ -1,6 +1,5 @@
 //! An attempt's processes, from their start until none is left.
 
-use crate::copies::Copies;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -15,6 +14,7 @@ use stoker_model::{Cause, Outcome, Stop, Symptom, Verdict};
 use stoker_store::{AttemptFolder, Layout};
 use stoker_view::{Attempt, Library};
 
+use crate::copies::Copies;
 use crate::log::Pipes;
 use crate::spec::AttemptSpec;
 use crate::state::SupervisorState;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use ruff_python_ast::Expr;
 use ruff_text_size::Ranged;
-use stoker_model::{Dialect, Shape, Slot, Syntax};
+use stoker_model::{Dialect, Shape, Slot, Syntax, is_among};
 
 use crate::config::{Config, Found, Standing};
 use crate::names::{has_word, is_alike};
@@ -13,7 +13,6 @@ use crate::program::Program;
 use crate::python::syntax::{self, literal};
 use crate::python::{Binding, Call, Form, Node, Passed, Role, ScopeId, ScopeKind};
 use crate::source::Source;
-use stoker_model::is_among;
 
 /// PyTorch's optimisers, which all take the parameters first and then `lr`.
 pub const OPTIMISERS: &str =

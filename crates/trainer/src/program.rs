@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use ruff_python_ast::Expr;
 use ruff_python_ast::helpers::any_over_expr;
-use stoker_model::Inquiry;
+use stoker_model::{Inquiry, is_among};
 
 use crate::address::Address;
 use crate::config::{Composition, Config, Finder, Found, Standing, syntax_of};
@@ -16,7 +16,6 @@ use crate::parser::{Given, Overrides, Parser};
 use crate::python::syntax::text;
 use crate::python::{Call, Index, Modules, Node, Role};
 use crate::start::{Start, Target, spellings};
-use stoker_model::is_among;
 
 /// A module that was loaded by name may load another.
 const MOST_ROUNDS: usize = 3;

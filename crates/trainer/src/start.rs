@@ -2,9 +2,7 @@
 
 use stoker_command::shell;
 use stoker_model::placeholder::{self, Piece};
-use stoker_model::{Command, Inquiry, rough_words};
-
-use stoker_model::is_among;
+use stoker_model::{Command, Inquiry, is_among, rough_words};
 
 /// These start the rest of their command on this system, and in the same folder.
 const WRAPPERS: &str = "env nice nohup time timeout stdbuf taskset numactl xvfb-run exec uv poetry \

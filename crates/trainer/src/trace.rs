@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use ruff_python_ast::{Expr, ExprCall, InterpolatedStringElement, Operator};
+use stoker_model::is_among;
 
 use crate::names::is_alike;
 use crate::parser::Opt;
@@ -11,7 +12,6 @@ use crate::program::Program;
 use crate::python::syntax::{self, last_name, text};
 use crate::python::{Binding, Call, Form, Node, Passed, ScopeKind};
 use crate::start::{concatenations, spellings};
-use stoker_model::is_among;
 
 /// Common names are bound in thousands of places, and nothing is learned from following them all.
 const MOST_STEPS: usize = 200;

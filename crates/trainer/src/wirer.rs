@@ -1,10 +1,10 @@
 //! Gathering the routes and edits that have been decided on.
 
-use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use stoker_model::{
     Arguments, Dialect, Edit, EditedFile, Inquiry, Key, ListForm, Route, Shape, Truth, Wiring,
 };

@@ -1,13 +1,12 @@
 //! The runs of a plan whose results, or checkpoints, come from something that has changed since.
 
-use crate::source_names::SourceNames;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
-use stoker_command::{Render, Setting};
 
+use stoker_command::{Render, Setting};
 use stoker_host::Context;
 use stoker_model::{
     Edit, Outcome, Plan, Reason, Run, RunEvent, RunId, State, StoredRun, Version, is_timing,
@@ -15,6 +14,7 @@ use stoker_model::{
 use stoker_store::{Result, Store, Transaction};
 
 use crate::shelf::Shelf;
+use crate::source_names::SourceNames;
 use crate::versions::Versions;
 
 #[derive(Default)]

@@ -4,12 +4,12 @@
 //! was last done. So any attempt of the same command, parameters and seed counts, if all that it has
 //! read is the same.
 
-use crate::source_names::SourceNames;
 use std::collections::{HashMap, HashSet};
 
 use stoker_model::{Attempt, CODE, LaunchKey, Plan, Run, RunId, StoredRun, Value, Verdict};
 use stoker_store::{Result, Transaction};
 
+use crate::source_names::SourceNames;
 use crate::versions::Versions;
 
 /// Call it once the plan's runs are in the store, and frozen.

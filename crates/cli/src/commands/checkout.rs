@@ -1,8 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use stoker_trainer::Edited;
-use stoker_view::Seen;
 
 use stoker_command::{Invocation, Render};
 use stoker_host::Context;
@@ -11,6 +9,8 @@ use stoker_operations::rerun::snapshot_of;
 use stoker_secrets::MASK;
 use stoker_snapshot::{Archive, Packages, Snapshot, check_out};
 use stoker_store::Layout;
+use stoker_trainer::Edited;
+use stoker_view::Seen;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::{Result, refuse};

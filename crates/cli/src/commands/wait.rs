@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use stoker_plan::units::parse_duration;
 
 use stoker_operations::wait::Watch;
+use stoker_plan::units::parse_duration;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;

@@ -1,6 +1,5 @@
 //! Reading the store into the board: all of it once, and after that only the changes.
 
-use super::points;
 use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::thread::{self, JoinHandle};
@@ -14,6 +13,7 @@ use stoker_query::Overviews;
 use stoker_store::{Layout, Store};
 
 use super::board::{Board, Entry};
+use super::points;
 use crate::failure::Result;
 use crate::ui::Labels;
 

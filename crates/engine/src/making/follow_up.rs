@@ -1,14 +1,14 @@
 //! Making the runs that follow parents: for each of their checkpoints, or for the best of them.
 
-use itertools::Itertools;
 use std::collections::HashMap;
-use stoker_results::{Results, Row};
 
+use itertools::Itertools;
 use stoker_backend::Result;
 use stoker_launcher::Reply;
 use stoker_model::{CODE, Plan, Problem, RunId, StoredRun, Unmade, Value};
 use stoker_plan::{Digests, Sweep, Top};
 use stoker_query::{Selector, ranked_tables, refresh_metrics};
+use stoker_results::{Results, Row};
 use stoker_store::Store;
 
 use super::answer::Answer;

@@ -1,10 +1,9 @@
 //! One launch's sweep, with all that it needs to answer from the results so far.
 
-use super::seeds::SeedDriver;
 use std::time::Duration;
-use stoker_launcher::Reply;
 
 use stoker_backend::Result;
+use stoker_launcher::Reply;
 use stoker_model::{LaunchKey, RunKey, Unmade};
 use stoker_plan::{Digests, Sweep};
 use stoker_query::{StudyReader, stored_sweep};
@@ -14,6 +13,7 @@ use super::answer::Answer;
 use super::follow_up::follow_up;
 use super::judge::Judge;
 use super::search::SearchDriver;
+use super::seeds::SeedDriver;
 
 pub struct RunMaker {
     /// A connection serves one thread at a time, so this is not the loop's.

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use stoker_version::Outdated;
 
 use stoker_backend::Result;
 use stoker_host::now_ms;
@@ -13,6 +12,7 @@ use stoker_query::{StudyReader, refresh_metrics, searched};
 use stoker_results::{Results, Row, Scope};
 use stoker_search::{Cost, NextSeed, Runs, Seeding};
 use stoker_store::Store;
+use stoker_version::Outdated;
 
 use super::answer::{Answer, SearchState};
 

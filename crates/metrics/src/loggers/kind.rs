@@ -1,6 +1,5 @@
 //! Telling the loggers' files by their names.
 
-use crate::found::Wanted;
 use std::path::{Path, PathBuf};
 
 use super::database::{Database, Owner};
@@ -8,6 +7,7 @@ use super::lightning::CsvLog;
 use super::tensorboard::Events;
 use super::wandb::Wandb;
 use super::{hugging_face, mlflow, trackio};
+use crate::found::Wanted;
 use crate::source::{Source, Streamed, Whole};
 
 /// Where a name is in several, the first counts: TensorBoard keeps fewer digits than those before it.

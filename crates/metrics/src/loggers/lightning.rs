@@ -1,9 +1,10 @@
 //! The `metrics.csv` of Lightning's CSV logger: a column `step`, and blanks for what a row lacks.
 
+use derive_more::{AsMut, AsRef};
+
 use crate::clock::is_step_name;
 use crate::found::Found;
 use crate::tail::Parser;
-use derive_more::{AsMut, AsRef};
 
 const MAX_LINE_BYTES: usize = 4 << 20;
 

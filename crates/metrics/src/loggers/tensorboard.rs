@@ -2,9 +2,9 @@
 //!
 //! The file is a row of records: a length, its checksum, an `Event` in protobuf, and its checksum.
 
-use derive_more::{AsMut, AsRef};
 use std::collections::HashSet;
 
+use derive_more::{AsMut, AsRef};
 use half::f16;
 use prost::Message;
 

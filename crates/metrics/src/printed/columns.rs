@@ -1,9 +1,10 @@
 //! Tables in the output, where a name is the title of a column.
 
+use std::ops::Range;
+
 use super::words::offset_in;
 use crate::clock::is_step_name;
 use crate::number::in_output;
-use std::ops::Range;
 
 const BARS: [char; 4] = ['|', '│', '┃', '║'];
 /// A table without a column of steps has ended after so many other lines.

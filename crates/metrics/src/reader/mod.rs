@@ -2,19 +2,19 @@
 
 mod gather;
 
-use crate::found::Wanted;
-use crate::source::parser;
 use std::collections::BTreeSet;
 
 use stoker_model::Summary;
 
 use crate::files::{File, FileEnd, Files, Span, Unread};
+use crate::found::Wanted;
 use crate::json::Json;
 use crate::live::Live;
 use crate::loggers::{self, Journal, Logger, Owner, Written};
 use crate::metric_files::MetricFiles;
 use crate::printed::Printed;
 use crate::run_metrics::RunMetrics;
+use crate::source::parser;
 use crate::sources::{Attempt, Sources};
 use crate::tail::{News, Tail};
 

@@ -1,8 +1,9 @@
 //! Numbers in files, as programs and people write them.
 
-use crate::support::{file, logged, named, printed, read_attempts, told};
 use serde_json::{Value, json};
 use stoker_model::{MetricSpec, Reduce};
+
+use crate::support::{file, logged, named, printed, read_attempts, told};
 
 #[test]
 fn a_torn_last_line_is_skipped_and_a_later_attempt_takes_over_at_its_first_step() {

@@ -1,8 +1,9 @@
 //! Numbers that a pattern finds in the output.
 
-use crate::support::{printed, told};
 use serde_json::json;
 use stoker_model::Reduce;
+
+use crate::support::{printed, told};
 
 #[test]
 fn patterns_see_through_bars_and_colours_and_take_whole_numbers() {

@@ -1,8 +1,9 @@
 //! Numbers that are found in the output by their names alone.
 
-use crate::support::{named, points, printed, told};
 use serde_json::json;
 use stoker_model::Reduce;
+
+use crate::support::{named, points, printed, told};
 
 #[test]
 fn a_number_is_whole_wherever_in_a_long_line_it_stands() {

@@ -1,8 +1,9 @@
 //! The steps of values, and the step that `select` takes.
 
-use crate::support::{file, logged, named, points, read_attempts, told};
 use serde_json::json;
 use stoker_model::{Metric, MetricSpec, Reduce};
+
+use crate::support::{file, logged, named, points, read_attempts, told};
 
 #[test]
 fn steps_rise_although_the_counter_starts_again_and_values_written_together_share_one() {

@@ -1,7 +1,8 @@
 //! Reading a run from its texts.
 
-use serde_json::{Value, json};
 use std::fs;
+
+use serde_json::{Value, json};
 use stoker_metrics::{Attempt, RunMetrics, Sources, read_ended};
 use stoker_model::{Metric, MetricSpec, Reduce};
 

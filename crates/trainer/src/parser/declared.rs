@@ -1,12 +1,11 @@
 //! Options that are declared by a call each: those of argparse, optparse, click and Abseil.
 
 use ruff_text_size::Ranged;
-use stoker_model::{ListForm, Shape, Truth};
+use stoker_model::{ListForm, Shape, Truth, is_among};
 
 use super::option::{Arity, Opt, spelt};
 use crate::python::syntax::{integer, items, last_name, literal, text, truth};
 use crate::python::{Call, Index};
-use stoker_model::is_among;
 
 pub fn options<'a>(index: &Index<'a>) -> Vec<Opt<'a>> {
     let mut options =

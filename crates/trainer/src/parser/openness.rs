@@ -1,11 +1,11 @@
 //! Whether a program may take options that its sources do not declare.
 
-use crate::config::syntax_of;
 use ruff_python_ast::{Expr, Stmt};
+use stoker_model::is_among;
 
+use crate::config::syntax_of;
 use crate::python::syntax::{items, last_name, text};
 use crate::python::{Call, Index, Modules};
-use stoker_model::is_among;
 
 /// These make options in ways that are not followed.
 const PARSING_PACKAGES: &str = "jsonargparse simple_parsing draccus pyrallis docopt argh plac tap \

@@ -4,12 +4,11 @@ use std::mem::replace;
 
 use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use ruff_python_ast::{Comprehension, Expr, ExprCall, Operator, Stmt, StmtIf};
-use stoker_model::Shape;
+use stoker_model::{Shape, is_among};
 
 use super::index::{Binding, Call, Form, Index, Node, Scope, ScopeId, ScopeKind};
 use super::modules::{Module, Role};
 use super::syntax::{self, integer, is_main_guard, items, last_name, text};
-use stoker_model::is_among;
 
 /// A longer text is no name.
 const LONGEST_NAME: usize = 64;

@@ -2,9 +2,7 @@
 
 use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::{Expr, ExprCall, Number, Operator, Stmt};
-use stoker_model::Shape;
-
-use stoker_model::is_among;
+use stoker_model::{Shape, is_among};
 
 pub fn text(expr: &Expr) -> Option<&str> {
     expr.as_string_literal_expr().map(|own| own.value.to_str())

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ruff_python_ast::Expr;
 use ruff_python_ast::helpers::any_over_expr;
 use ruff_text_size::Ranged;
+use stoker_model::is_among;
 
 use crate::names::is_alike;
 use crate::parser::Opt;
@@ -12,7 +13,6 @@ use crate::places::{Place, Rank};
 use crate::program::Program;
 use crate::python::syntax::{last_name, path};
 use crate::python::{Binding, Call, Form, Index};
-use stoker_model::is_among;
 
 /// Those of the places of an option's name whose values are used instead of the option's.
 pub fn places<'p>(

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use ruff_python_ast::Expr;
 use ruff_text_size::Ranged;
-use stoker_model::{Edit, Key, Shape, listed};
+use stoker_model::{Edit, Key, Shape, is_among, listed};
 
 use self::origins::{SLOT, is_chance, is_drawn, is_fixed, is_repeated, origins};
 use self::sinks::{Library, Sink};
@@ -23,7 +23,6 @@ use crate::python::syntax::text;
 use crate::python::{Call, Form, Node, ScopeId};
 use crate::trace::{Origin, Traced};
 use crate::wirer::Wirer;
-use stoker_model::is_among;
 
 /// Between the seeds of one run. Those of a sweep's runs are closer together.
 const SPACING: usize = 1_000_003;

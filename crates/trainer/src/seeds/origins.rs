@@ -1,7 +1,7 @@
 //! Where a seed comes from.
 
 use ruff_python_ast::{Expr, Operator};
-use stoker_model::{Shape, Slot, Syntax};
+use stoker_model::{Shape, Slot, Syntax, is_among};
 
 use crate::names::has_word;
 use crate::places::Place;
@@ -9,7 +9,6 @@ use crate::program::Program;
 use crate::python::syntax::{last_name, literal};
 use crate::python::{Call, Index, Node};
 use crate::trace::{Origin, Traced};
-use stoker_model::is_among;
 
 pub const SLOT: Slot = Slot { syntax: Syntax::Python, was: Shape::Integer };
 const MOST_DEPTH: usize = 4;

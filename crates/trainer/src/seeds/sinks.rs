@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use stoker_model::is_among;
+
 use crate::program::Program;
 use crate::python::{Call, Node};
-use stoker_model::is_among;
 
 /// These bring PyTorch with them.
 const TORCH_PACKAGES: &str = "lightning pytorch_lightning transformers timm dgl fastai accelerate diffusers stable_baselines3";

@@ -2,13 +2,13 @@
 
 use ruff_python_ast::helpers::any_over_body;
 use ruff_python_ast::{ExprCall, Stmt};
+use stoker_model::is_among;
 
 use super::sinks::{Library, Sink};
 use crate::names::has_word;
 use crate::program::Program;
 use crate::python::Call;
 use crate::python::syntax::{self, is_simple, last_name};
-use stoker_model::is_among;
 
 const DATA_WORDS: &str =
     "split splits splitter kfold data dataset datasets partition preprocess synthetic subset";

@@ -2,11 +2,10 @@
 
 use ruff_python_ast::Stmt;
 use ruff_text_size::Ranged;
-use stoker_model::Edit;
+use stoker_model::{Edit, is_among};
 
 use crate::program::Program;
 use crate::python::syntax::is_simple;
-use stoker_model::is_among;
 
 /// Importing these draws nothing, and may have to come before the libraries that are seeded.
 const EARLY_MODULES: &str = "__future__ os sys time warnings argparse logging pathlib json math comet_ml isaacgym setproctitle";

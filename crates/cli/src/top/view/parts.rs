@@ -1,11 +1,12 @@
 //! Small pieces that several sections draw.
 
-use crate::ui::clean;
 use console::{Alignment, pad_str};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders};
 use stoker_model::State;
+
+use crate::ui::clean;
 
 pub fn section<'a>(title: impl IntoIterator<Item = Span<'a>>) -> Block<'a> {
     let title: Line =
