@@ -6,8 +6,8 @@ use rustix::process::Signal;
 
 use crate::support::{Background, GATED, Sandbox, signal, wait_until};
 
-fn suspend(launcher: &Background) {
-    launcher.signal(Signal::TSTP);
+fn suspend(launcher: &Background, how: Signal) {
+    launcher.signal(how);
     wait_until("it is suspended", || {
         stoker_host::process::stat(launcher.pid()).unwrap().is_suspended
     });
@@ -19,7 +19,7 @@ fn others_record_a_suspended_launchers_runs_and_say_that_it_is() {
     sandbox.write("sweep.yaml", format!("{GATED}grid: {{i: [1, 2]}}"));
     let first = sandbox.start(sandbox.command("run sweep.yaml -j 1").process_group(0));
     sandbox.pid_in("started-1");
-    suspend(&first);
+    suspend(&first, Signal::TSTP);
 
     let cure = format!("kill -CONT {}", first.pid());
     assert!(sandbox.wait_for_reason("its launcher, which is suspended").contains(&cure));
@@ -32,6 +32,26 @@ fn others_record_a_suspended_launchers_runs_and_say_that_it_is() {
     first.signal(Signal::CONT);
     first.wait().exits(0);
     assert_eq!(sandbox.sorted_lines("done"), ["1", "2"]);
+}
+
+#[test]
+fn new_retries_count_for_a_failure_that_the_launcher_hears_of_first() {
+    let sandbox = Sandbox::new();
+    let script =
+        "[ -e go ] && exit; echo $$ > started; until [ -e go ]; do sleep 0.02; done; exit 1";
+    sandbox.write("t.sh", script);
+    let launcher = sandbox.launch("command: sh t.sh", "");
+    sandbox.pid_in("started");
+    // So that it is not stopped with the store's lock in its hand.
+    let holder = rusqlite::Connection::open(sandbox.work.join(".stoker/stoker.db")).unwrap();
+    holder.execute_batch("PRAGMA busy_timeout = 100000; BEGIN IMMEDIATE").unwrap();
+    suspend(&launcher, Signal::STOP);
+    holder.execute_batch("COMMIT").unwrap();
+    sandbox.stoker("set --retries 1").exits(0);
+    sandbox.write("go", "");
+    wait_until("it has failed", || !sandbox.shell("find .stoker -name 'outcome*'").is_empty());
+    launcher.signal(Signal::CONT);
+    launcher.wait().exits(0);
 }
 
 #[test]

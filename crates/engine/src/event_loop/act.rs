@@ -136,7 +136,13 @@ impl EventLoop<'_> {
                 let status = may_begin.then(begin).transpose()?.flatten();
                 return Ok(Some(Event::Began(run, status)));
             }
-            Action::Record(run, end) => {
+            Action::Record(run, mut end) => {
+                // The launcher may hear of a failure before it hears of a `set` that came first.
+                if !end.outcome.verdict.is_finish()
+                    && let Some(stored) = store.runs_with_keys(&[run])?.pop()
+                {
+                    end.allowed_retries = stored.run.recipe.retries;
+                }
                 store.end_attempt(run, *end)?;
                 return Ok(Some(Event::Recorded(run)));
             }
