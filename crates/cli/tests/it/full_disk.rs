@@ -68,15 +68,15 @@ fn after_training(train: &str) -> Option<String> {
 
 #[test]
 fn output_waits_in_memory_until_the_disk_has_room_again() {
-    let train =
-        "echo loss 9; fill; lines 'loss %g' 200000; echo loss 0.125; lines 'saving %g' 20000; free";
+    let train = "echo loss 9; fill; lines 'loss %-110g' 20000; echo loss 0.125; lines 'saving %-110g' 2200; free";
     let Some(said) = after_training(train) else { return };
     assert_eq!(said, "succeeded 0.125\n");
 }
 
 #[test]
 fn output_that_never_fits_fails_the_run() {
-    let Some(said) = after_training("echo loss 9; fill; lines 'loss %g' 400000; echo loss 0.125")
+    let Some(said) =
+        after_training("echo loss 9; fill; lines 'loss %-110g' 41000; echo loss 0.125")
     else {
         return;
     };
