@@ -7,12 +7,16 @@ pub struct Curve(pub Vec<Sample>);
 
 impl Curve {
     /// Each seed is a list of steps with their values. The curve gets about `most` points. Seeds that log
-    /// at other steps are joined by straight lines, and each counts only between its own first and last
-    /// finite value. `None` if there is no line to draw.
+    /// at other steps are joined by straight lines, and it spans only the steps that all seeds have reached,
+    /// since a mean would leap where one drops out. `None` if there is no line to draw.
     pub fn of(seeds: &[Vec<(f64, f64)>], most: usize) -> Option<Self> {
         let seeds: Vec<Vec<Sample>> = seeds.iter().map(|points| by_step(points)).collect();
+        let spans =
+            seeds.iter().filter_map(|samples| Some((samples.first()?.x, samples.last()?.x)));
+        let (first, last) = spans.reduce(|all, own| (all.0.max(own.0), all.1.min(own.1)))?;
         let telling = seeds.iter().flat_map(|samples| thin(samples, most));
         let mut steps: Vec<f64> = telling.map(|sample| sample.x).collect();
+        steps.retain(|step| (first..=last).contains(step));
         steps.sort_by(f64::total_cmp);
         steps.dedup();
         let across =
@@ -94,13 +98,13 @@ mod tests {
     }
 
     #[test]
-    fn seeds_may_log_at_other_steps_stop_early_or_diverge() {
+    fn seeds_may_log_at_other_steps_and_the_mean_is_always_over_all() {
         let seeds = [
             vec![(0.0, 0.0), (4.0, 4.0), (8.0, 8.0)],
             vec![(2.0, 4.0), (4.0, 6.0), (8.0, f64::NAN)],
         ];
         let Curve(samples) = Curve::of(&seeds, 40).unwrap();
         let means = Vec::from_iter(samples.iter().map(|own| (own.x, own.mean)));
-        assert_eq!(means, [(0.0, 0.0), (2.0, 3.0), (4.0, 5.0), (8.0, 8.0)]);
+        assert_eq!(means, [(2.0, 3.0), (4.0, 5.0)]);
     }
 }
