@@ -6,6 +6,7 @@ mod booking;
 mod code;
 mod command;
 mod curve;
+mod data_key;
 mod demand;
 mod early_stop;
 
@@ -52,6 +53,7 @@ pub use booking::{Booking, Claim, Entry, Standing, Ticket};
 pub use code::Code;
 pub use command::{Command, rough_words};
 pub use curve::Curve;
+pub use data_key::{DataKey, SEED};
 pub use demand::{Basis, Demand, MoreRoom};
 pub use early_stop::{Condition, EarlyStop, Sign, StopCause, StopIf, rounded};
 pub use fate::{Begun, Evidence, Fate, Presence, Started, fate};

@@ -2,13 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::metric_name::NAME_JOINERS;
-use crate::text::is_among;
 use crate::value::{Key, Params, Value};
-
-const DATA_WORDS: &str = "dataset data task env environment game benchmark corpus fold";
-/// As in `dataset_name`. With any other last word, as in `data_aug`, it is a setting.
-const NAMING_WORDS: &str = "name id str path file dir root set";
 
 /// Stored as JSON: new fields need a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,32 +30,5 @@ pub struct Outline {
 impl Outline {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
-    }
-
-    /// Whether a parameter that varies says which data a run is on. In an ablation, data is one more ingredient.
-    pub fn is_data_key(&self, key: &str) -> bool {
-        let is_ablated =
-            || self.empty_case.is_some() && self.cases.iter().any(|case| case.contains_key(key));
-        names_data(key) && !is_ablated()
-    }
-}
-
-fn names_data(key: &str) -> bool {
-    let key = key.to_lowercase();
-    let mut words = key
-        .rsplit(|c| c == ':' || NAME_JOINERS.contains(&c))
-        .skip_while(|word| is_among(word, NAMING_WORDS));
-    // `num_env` is a count, and `extra_data` an ingredient.
-    let stands_first = |word| key.split(['.', ':', '/']).any(|part| part.starts_with(word));
-    words.next().is_some_and(|word| is_among(word, DATA_WORDS) && stands_first(word))
-}
-
-#[test]
-fn a_data_set_is_told_by_its_name() {
-    for key in ["dataset", "env-id", "data.name", "task_name", "args.Dataset", "train.py:fold"] {
-        assert!(names_data(key), "{key}");
-    }
-    for key in ["data_aug", "num_env", "extra_data", "data.batch_size", "name", "task_weight"] {
-        assert!(!names_data(key), "{key}");
     }
 }

@@ -97,7 +97,8 @@ impl<'a> Cleaning<'a> {
     }
 }
 
-/// The best points, those that may yet prove best, and all that they come after.
+/// The best points, those that may yet prove best, and all that they come after. A data set
+/// without a best point keeps all of its own.
 fn worth_keeping(
     store: &Store,
     query: &Query,
@@ -127,6 +128,7 @@ fn worth_keeping(
         keys.extend(
             complete.chain(results.rows.iter().filter(is_open)).flat_map(|row| &row.members),
         );
+        keys.extend(results.data_sets_without_best().flatten().flat_map(|row| &row.members));
     }
     let ranked = all.iter().filter(|results| results.ranked_rows().next().is_some());
     let ranked = HashSet::<&RunKey>::from_iter(

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
-use stoker_model::{Key, Params, Parent, Problem, Recipe, Run, Value, without_logins};
+use stoker_model::{DataKey, Key, Params, Parent, Problem, Recipe, Run, Value, without_logins};
 use stoker_results::{PointKey, Points};
 use stoker_search::{Budget, Search, StopRule};
 
@@ -140,8 +140,14 @@ impl Design {
 
     /// The data set that a run of a grid is on. Runs on a harder one would all seem to be losing.
     pub fn data_set_of(&self, run: &Run) -> Params {
-        let mut data = if self.search.is_none() { run.params.clone() } else { Params::default() };
-        data.retain(|key, _| self.recipe().outline.is_data_key(key) && self.experiment.varies(key));
+        let mut data =
+            if self.search.is_none() { run.all_params().into_owned() } else { Params::default() };
+        // What it has not fixed itself, it varies or has from a parent.
+        data.retain(|key, _| {
+            DataKey::of(key).is_some()
+                && !self.groups[0].contains_key(key)
+                && !run.is_incidental(key)
+        });
         data
     }
 

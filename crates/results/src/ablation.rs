@@ -45,7 +45,9 @@ impl Results {
         let data = self.data_keys();
         let is_varied = |key: &&Key| match &self.keys[..self.row_keys] {
             [] if self.outlines.len() > 1 || has_cases => {
-                ***key == *EXPERIMENT || self.is_case_key(key)
+                // Where each experiment is one row, other data is what one of them changes.
+                let is_changed_data = data.contains(key) && self.outlines.len() == self.rows.len();
+                ***key == *EXPERIMENT || self.is_case_key(key) || is_changed_data
             }
             [] => !data.contains(key),
             of_rows => of_rows.contains(key),

@@ -1,6 +1,6 @@
 //! Each row's difference from the row that it is compared against.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use stoker_model::{CODE, Filter, Key, Problem, Test, Value, all_hold};
 use vecmap::VecMap;
@@ -14,7 +14,7 @@ use crate::tuning::spelling;
 type Address = (usize, usize);
 
 /// A row's baseline passes the filters, and is its [counterpart](counterparts). If no row of a table
-/// passes, and only one in all tables does, that is the baseline.
+/// passes, it is the one in another table that is on the same data.
 pub fn compare(all: &mut [Results], against: &[Filter]) -> Result<(), Problem> {
     let narrowed = |filter: &Filter| {
         let sets =
@@ -34,33 +34,30 @@ pub fn compare(all: &mut [Results], against: &[Filter]) -> Result<(), Problem> {
     let free = Vec::from_iter(against.iter().map(|filter| filter.key.clone()));
     let mut pairs = Vec::new();
     for (table, own) in baselines.iter().enumerate() {
-        match (&own[..], &everywhere[..]) {
-            ([], [only]) => {
-                pairs.extend((0..all[table].rows.len()).map(|row| ((table, row), *only)))
-            }
-            _ => {
-                let (_, found) = counterparts(&all[table], own, &free);
-                pairs.extend(found.into_iter().map(|(row, other)| ((table, row), (table, other))));
-            }
+        if own.is_empty() {
+            pairs.extend(counterparts_elsewhere(all, table, &everywhere, &free));
+        } else {
+            let (_, found) = counterparts(&all[table], own, &free);
+            pairs.extend(found.into_iter().map(|(row, other)| ((table, row), (table, other))));
         }
     }
     subtract(all, &baselines, &pairs);
     Ok(())
 }
 
-/// Each row with the one baseline that agrees with it wherever the baselines differ from each other,
-/// except in the `free` keys. Also returns the keys in which they must agree.
+/// Each row with the one baseline that agrees with it in its data, and wherever the baselines
+/// differ from each other, except in the `free` keys. Also returns the keys in which they must agree.
 pub(crate) fn counterparts(
     results: &Results,
     baselines: &[usize],
     free: &[Key],
 ) -> (Vec<Key>, Vec<(usize, usize)>) {
     let value = |at: usize, key: &Key| results.rows[at].params.get(key).map(spelling);
-    let differs = |key: &&Key| {
-        !free.contains(key)
-            && baselines.iter().any(|&at| value(at, key) != value(baselines[0], key))
-    };
-    let keys = Vec::from_iter(results.keys.iter().filter(differs).cloned());
+    let differs =
+        |key: &Key| baselines.iter().any(|&at| value(at, key) != value(baselines[0], key));
+    let data = results.data_keys();
+    let must_agree = |key: &&Key| !free.contains(key) && (data.contains(key) || differs(key));
+    let keys = Vec::from_iter(results.keys.iter().filter(must_agree).cloned());
     let values = |at: usize| Vec::from_iter(keys.iter().map(|key| value(at, key)));
     let mut alike = HashMap::<_, Vec<usize>>::new();
     baselines.iter().for_each(|&at| alike.entry(values(at)).or_default().push(at));
@@ -70,6 +67,27 @@ pub(crate) fn counterparts(
     };
     let pairs = (0..results.rows.len()).filter_map(pair).collect();
     (keys, pairs)
+}
+
+fn counterparts_elsewhere(
+    all: &[Results],
+    table: usize,
+    baselines: &[Address],
+    free: &[Key],
+) -> Vec<(Address, Address)> {
+    let mut keys = all[table].data_keys();
+    keys.retain(|key| !free.contains(key));
+    let data = |(table, row): Address| {
+        let value = |key| all[table].value(&all[table].rows[row], key).as_ref().map(spelling);
+        Vec::from_iter(keys.iter().map(value))
+    };
+    let mut alike = HashMap::<_, Vec<Address>>::new();
+    baselines.iter().for_each(|&at| alike.entry(data(at)).or_default().push(at));
+    let pair = |at: Address| match alike.get(&data(at))?[..] {
+        [only] => Some((at, only)),
+        _ => None,
+    };
+    (0..all[table].rows.len()).filter_map(|row| pair((table, row))).collect()
 }
 
 /// Marks each table's `baselines`, and gives the first of each pair its difference from the second.
@@ -117,11 +135,16 @@ fn passing(results: &Results, against: &[Filter]) -> Vec<usize> {
         results.value(row, &filter.key).is_some_and(|own| filter.test.passes_parameter(&own))
     };
     let passes = |index: &usize| all_hold(against, |filter| holds(&results.rows[*index], filter));
-    // A whole experiment is represented by its best point.
+    // A whole experiment is represented by its best point on each data set.
     let is_whole = against.iter().all(|filter| &*filter.key == EXPERIMENT)
         && !results.keys.iter().any(|key| &**key == EXPERIMENT);
-    let most = if is_whole && results.ranked_rows().next().is_some() { 1 } else { usize::MAX };
-    let mut rows = Vec::from_iter((0..results.rows.len()).filter(passes).take(most));
+    let mut rows = Vec::from_iter((0..results.rows.len()).filter(passes));
+    if is_whole && results.ranked_rows().next().is_some() {
+        let mut seen = HashSet::new();
+        rows.retain(|&at| {
+            results.rows[at].rank.is_some() && seen.insert(results.rows[at].data_set)
+        });
+    }
     let is_current = |index: &usize| results.rows[*index].no_rank != Some(NoRank::Outdated);
     if rows.iter().any(is_current) {
         rows.retain(is_current);

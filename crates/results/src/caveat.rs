@@ -28,6 +28,13 @@ pub enum Caveat {
     },
     /// The order is not that of the means.
     RankedOnSharedSeeds,
+    RankedOnFolds {
+        keys: Vec<Key>,
+    },
+    /// On these no point has a rank.
+    NoBest {
+        data_sets: Vec<Params>,
+    },
     /// A point that has lost seeds has a better mean than the best.
     LuckySurvivors {
         point: Params,
@@ -135,7 +142,10 @@ impl Caveat {
 
     /// Whether it falls when the rows are ranked anew.
     pub(crate) fn is_about_order(&self) -> bool {
-        matches!(self, Self::RankedOnSharedSeeds | Self::LuckySurvivors { .. })
+        matches!(
+            self,
+            Self::RankedOnSharedSeeds | Self::RankedOnFolds { .. } | Self::LuckySurvivors { .. }
+        )
     }
 
     /// The caveat in words, for the table of the experiment `name`.
@@ -156,6 +166,15 @@ impl Caveat {
             Self::RankedOnSharedSeeds => {
                 "the rows have different seeds, so their order is by the seeds that they share"
                     .into()
+            }
+            Self::RankedOnFolds { keys } => {
+                format!("settings are ranked by their mean over {}", listed(keys))
+            }
+            Self::NoBest { data_sets } => {
+                format!(
+                    "`{name}` has no best point for {}",
+                    listed(data_sets.iter().map(assignments))
+                )
             }
             Self::LuckySurvivors { point } => format!(
                 "in `{name}`, {} has the best mean but no rank, since it has lost seeds",
@@ -279,6 +298,9 @@ impl Caveat {
             }
             Self::SharedGpu { .. } => {
                 "make it the sweep's goal and run the sweep again: each run then has a GPU to itself"
+            }
+            Self::NoBest { .. } => {
+                "run the sweep again, to retry failed runs and to repeat those that are out of date"
             }
             Self::AllStopped => {
                 "`stoker ls` says why; `stoker rerun --state stopped` lets them finish"

@@ -2,17 +2,22 @@
 
 use std::collections::HashMap;
 
-use stoker_model::{CODE, Key, Value};
+use indexmap::IndexMap;
+use stoker_model::{CODE, DataKey, Key, Params, Value};
 
-use crate::caveat::assignments;
+use crate::caveat::{Caveat, assignments};
 use crate::point::PointKey;
 use crate::row::Row;
 use crate::table::Results;
 use crate::verdict::{Finding, Verdict};
 
 impl Results {
-    /// The parameters that say which data a point is on. If nothing else varies, the data is what is compared.
+    /// The parameters that say which data a point is on.
     pub fn data_keys(&self) -> Vec<Key> {
+        // `seeds: auto` asks which point is better, and here that can only mean which data.
+        if self.adds_seeds && self.keys.len() == 1 && self.chosen.is_empty() {
+            return Vec::new();
+        }
         // A parameter that a search chooses is a setting, whatever its name.
         let is_searched = |key: &Key| {
             let mut values = HashMap::new();
@@ -20,8 +25,9 @@ impl Results {
                 self.rows.iter().filter_map(|row| Some((row.searched?, row.params.get(key))));
             searched.any(|(own, value)| *values.entry(own.search).or_insert(value) != value)
         };
-        let keys = self.keys.iter().filter(|_| self.keys.len() > 1);
-        keys.filter(|key| self.recipe.outline.is_data_key(key) && !is_searched(key))
+        self.keys
+            .iter()
+            .filter(|key| DataKey::of(key).is_some() && !is_searched(key))
             .cloned()
             .collect()
     }
@@ -60,17 +66,43 @@ impl Results {
         };
         let is_clear = parts.len() == tables.len() && parts.iter().all(agrees);
         let finding = if is_clear { Finding::Better } else { Finding::NotOnAllData };
-        Some(Verdict { finding, parts, fair_value: None, own_setting: None, ..first })
+        let shown = self.verdict_of_best_mean(&parts).unwrap_or(first);
+        Some(Verdict { finding, parts, fair_value: None, own_setting: None, ..shown })
     }
 
-    /// Gives each row the field in which it can be the best: its search, or else its data set.
-    pub(crate) fn assign_fields(&mut self) {
+    /// With folds, the best setting need not have won the first of them, or any.
+    fn verdict_of_best_mean(&self, parts: &[(String, Verdict)]) -> Option<Verdict> {
+        let mut best =
+            self.rows.first().filter(|row| row.mean_over_folds.is_some())?.params.clone();
+        let data = self.data_keys();
+        best.retain(|key, _| !data.contains(key));
+        let won = parts.iter().map(|(_, own)| own).find(|own| own.best == best).cloned();
+        won.or(Some(Verdict { best, rival: None, ..parts.first()?.1.clone() }))
+    }
+
+    pub(crate) fn assign_data_sets(&mut self) {
         let keys = self.data_keys();
-        for row in &mut self.rows {
-            let data =
-                keys.iter().filter_map(|key| Some((key.clone(), row.params.get(key)?.clone())));
-            let of_data = (!keys.is_empty()).then(|| PointKey::of(&[&data.collect()]));
-            row.field = row.searched.map(|own| own.search).or(of_data);
+        for row in self.rows.iter_mut().filter(|_| !keys.is_empty()) {
+            row.data_set = Some(PointKey::of(&[&row.values_of(&keys)]));
         }
+    }
+
+    /// The rows of each data set on which no point has a rank.
+    pub fn data_sets_without_best(&self) -> impl Iterator<Item = Vec<&Row>> {
+        let mut sets = IndexMap::<_, Vec<&Row>>::new();
+        for row in self.rows.iter().filter(|row| row.data_set.is_some()) {
+            sets.entry(row.data_set).or_default().push(row);
+        }
+        sets.into_values().filter(|rows| rows.iter().all(|row| row.rank.is_none()))
+    }
+
+    /// Where no point at all has a rank, that is plain to see.
+    pub(crate) fn caveat_of_data_sets(&self) -> Option<Caveat> {
+        self.ranked_rows().next()?;
+        let keys = self.data_keys();
+        let ended =
+            self.data_sets_without_best().filter(|rows| rows.iter().all(|row| row.open == 0));
+        let data_sets = Vec::<Params>::from_iter(ended.map(|rows| rows[0].values_of(&keys)));
+        (!data_sets.is_empty()).then_some(Caveat::NoBest { data_sets })
     }
 }

@@ -74,7 +74,7 @@ fn joined(mut parts: Vec<Results>) -> Results {
     for part in parts {
         table.take_in(part);
     }
-    table.assign_fields();
+    table.assign_data_sets();
     table.put_in_order();
     table
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::point::Seed;
+use crate::point::{PointKey, Seed};
 use crate::statistics::{BySeed, Sample, Statistic};
 
 /// The estimates of the seeds' effects come closer with each round.
@@ -16,6 +16,7 @@ pub struct Standing {
     /// The seeds whose run has failed, or has finished without a value.
     lost: Vec<Option<Seed>>,
     has_diverged: bool,
+    data_set: Option<PointKey>,
 }
 
 impl Standing {
@@ -27,7 +28,11 @@ impl Standing {
     ) -> Self {
         let values = BySeed::from_iter(values);
         let has_diverged = has_diverged || values.0.iter().any(|(_, value)| !value.is_finite());
-        Self { values, lost, has_diverged }
+        Self { values, lost, has_diverged, data_set: None }
+    }
+
+    pub(crate) fn on(self, data_set: Option<PointKey>) -> Self {
+        Self { data_set, ..self }
     }
 
     /// Over the finished seeds, if there are any.
@@ -43,14 +48,18 @@ impl Standing {
 /// The positions of the points that have a rank, best first. Of two equal points the earlier leads.
 ///
 /// A point that has lost a seed has no rank, since its other seeds are only the lucky ones. A seed
-/// that has failed in all measured points counts against none. Each point is at least as good as the
+/// that has failed in all measured points of a data set counts against none. Each point is at least as good as the
 /// next on the seeds that they share, and a point that beats all others in that way is the first.
 pub fn rank(points: &[Standing]) -> Vec<usize> {
-    let mut measured = points.iter().filter(|own| !own.values.0.is_empty());
-    let mut lost_by_all = measured.next().map(|first| first.lost.clone()).unwrap_or_default();
-    measured.for_each(|point| lost_by_all.retain(|seed| point.lost.contains(seed)));
-    let has_rank = |Standing { values, lost, has_diverged }: &Standing| {
-        !values.0.is_empty() && !has_diverged && lost.iter().all(|seed| lost_by_all.contains(seed))
+    let mut lost_by_all = HashMap::new();
+    for point in points.iter().filter(|own| !own.values.0.is_empty()) {
+        let seeds = lost_by_all.entry(point.data_set).or_insert_with(|| point.lost.clone());
+        seeds.retain(|seed| point.lost.contains(seed));
+    }
+    let has_rank = |Standing { values, lost, has_diverged, data_set }: &Standing| {
+        !values.0.is_empty()
+            && !has_diverged
+            && lost.iter().all(|seed| lost_by_all[data_set].contains(seed))
     };
     let mut order = Vec::from_iter((0..points.len()).filter(|&at| has_rank(&points[at])));
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_with::SerializeDisplay;
-use stoker_model::{Goal, MetricName, MetricSpec, Params, RunKey, StoredRun, is_timing};
+use stoker_model::{Goal, Key, MetricName, MetricSpec, Params, RunKey, StoredRun, is_timing};
 use vecmap::VecMap;
 
 use crate::ending::{Ending, LastSteps, LostParents};
@@ -53,8 +53,10 @@ pub struct Row {
     /// Its position in the order of the file, which no other row of its table has.
     pub place: usize,
     pub(crate) is_base_case: bool,
-    /// Where a table has several searches or data sets, each has its own best rows.
-    pub(crate) field: Option<PointKey>,
+    /// Set where its table has several.
+    pub(crate) data_set: Option<PointKey>,
+    /// The goal's mean over all folds with its setting. Lower is better.
+    pub(crate) mean_over_folds: Option<f64>,
     /// How many points it was chosen from.
     pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.
@@ -237,6 +239,15 @@ impl Row {
             .filter(|_| is_sound(self) && is_sound(other))
     }
 
+    /// The rows among which it can be the best: those of its search, or else of its data set.
+    pub(crate) fn field(&self) -> Option<PointKey> {
+        self.searched.map(|own| own.search).or(self.data_set)
+    }
+
+    pub(crate) fn values_of(&self, keys: &[Key]) -> Params {
+        keys.iter().filter_map(|key| Some((key.clone(), self.params.get(key)?.clone()))).collect()
+    }
+
     /// Where it stands by those of its finished runs that are `counted`.
     pub(crate) fn standing(
         &self,
@@ -248,7 +259,7 @@ impl Row {
         let values = runs
             .filter(|(key, _)| counted(*key))
             .map(|&(_, (seed, value))| (seed, goal.orient(value)));
-        Standing::new(values, self.lost.clone(), self.diverged > 0)
+        Standing::new(values, self.lost.clone(), self.diverged > 0).on(self.data_set)
     }
 }
 

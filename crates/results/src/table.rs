@@ -1,5 +1,6 @@
 //! The results of an experiment, or of several: a row for each point.
 
+use crate::folds::sort_by_folds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -137,7 +138,7 @@ impl Results {
         rows.filter(move |row| {
             all += 1;
             let own =
-                row.field.map(|own| *taken.entry(own).and_modify(|own| *own += 1).or_insert(1));
+                row.field().map(|own| *taken.entry(own).and_modify(|own| *own += 1).or_insert(1));
             all <= count || own.is_some_and(|own| own <= count) && taken.len() > 1
         })
     }
@@ -217,11 +218,17 @@ impl Results {
 
     /// Ranks the rows that are not superseded, and puts all in order.
     pub(crate) fn put_in_order(&mut self) {
-        let Some((goal, column)) = self.goal.as_ref().zip(self.goal_column.as_ref()) else {
+        let Some((goal, column)) = &self.goal.clone().zip(self.goal_column.clone()) else {
             return;
         };
+        let mean = |row: &Row| {
+            let mean = row.metrics.get(column).map(|measure| goal.orient(measure.statistic.mean.0));
+            mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
+        };
         let standing = |row: &Row| row.standing(goal, column, |_| row.no_rank.is_none());
-        let order = rank(&Vec::from_iter(self.rows.iter().map(standing)));
+        let mut order = rank(&Vec::from_iter(self.rows.iter().map(standing)));
+        self.average_over_folds(&order, mean);
+        sort_by_folds(&mut order, |at| &self.rows[at]);
         (1..).zip(order).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
         for row in self
             .rows
@@ -230,15 +237,13 @@ impl Results {
         {
             row.no_rank.get_or_insert(NoRank::LostSeeds);
         }
-        let mean = |row: &Row| {
-            let mean = row.metrics.get(column).map(|measure| goal.orient(measure.statistic.mean.0));
-            mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
-        };
         let place = |row: &Row| row.rank.unwrap_or(usize::MAX);
         self.rows.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| mean(a).total_cmp(&mean(b))));
 
         let ranked = &self.rows[..self.ranked_rows().count()];
-        if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
+        if ranked.iter().any(|row| row.mean_over_folds.is_some()) {
+            self.caveats.push(Caveat::RankedOnFolds { keys: self.fold_keys() });
+        } else if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
             self.caveats.push(Caveat::RankedOnSharedSeeds);
         }
         let best = ranked.first().map_or(f64::INFINITY, mean);

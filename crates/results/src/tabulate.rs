@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use stoker_model::{
-    CODE, Key, MetricName, MetricSpec, Params, Reason, Run, RunKey, State, StoredRun, Value,
+    CODE, Key, MetricName, MetricSpec, Params, Reason, Run, RunKey, SEED, State, StoredRun, Value,
     WORKING, is_counter, is_held_out,
 };
 
@@ -19,9 +19,6 @@ use crate::point::{Point, PointKey, Points, Seed, defining_params};
 use crate::row::{Column, NoRank, Row, Searched, Surroundings};
 use crate::table::Results;
 use crate::versions::{Generations, VersionsOfRuns};
-
-/// The key by which a user asks for the seeds of a point apart.
-pub const SEED: &str = "seed";
 
 /// What tables are made of, besides their runs.
 #[derive(Default)]
@@ -174,8 +171,9 @@ fn table(
     swept.retain(|key| **key != *CODE || results.revisions.is_empty());
     results.caveats.extend(ignored_parameter(&swept, &results.rows));
     results.caveats.extend(generations.caveats());
-    results.assign_fields();
+    results.assign_data_sets();
     results.put_in_order();
+    results.caveats.extend(results.caveat_of_data_sets());
     results.compare_versions();
     results
 }

@@ -1,5 +1,6 @@
 //! The best point for each value of some parameters, as when each method gets its own best rate.
 
+use crate::folds::sort_by_folds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -134,7 +135,9 @@ impl Results {
         let ranked =
             self.goal.as_ref().zip(self.goal_column.as_ref()).and_then(|(goal, column)| {
                 let standings = rivals.iter().map(|row| row.standing(goal, column, |_| true));
-                rank(&Vec::from_iter(standings)).first().map(|&at| rivals[at])
+                let mut order = rank(&Vec::from_iter(standings));
+                sort_by_folds(&mut order, |at| rivals[at]);
+                order.first().map(|&at| rivals[at])
             });
         let furthest = || rivals.iter().copied().rev().max_by_key(|row| (row.finished, row.open));
         ranked.or_else(furthest).expect("a field has rows")

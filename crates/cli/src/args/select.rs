@@ -1,11 +1,11 @@
 use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 
-use stoker_model::{Filter, Goal, Key, State, StoredRun};
+use stoker_model::{Filter, Goal, Key, SEED, State, StoredRun};
 use stoker_operations::room::{self, Opened};
 use stoker_plan::parse_filter;
 use stoker_query::{Query, Selector};
-use stoker_results::{Results, SEED};
+use stoker_results::Results;
 use stoker_store::Store;
 
 use crate::failure::{Result, refuse};

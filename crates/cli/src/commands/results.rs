@@ -54,6 +54,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[group(id = "pivot")]
+#[command(group = clap::ArgGroup::new("cells").args(["rows", "columns"]).multiple(true))]
 struct PivotArgs {
     /// A row for each value of these parameters; each cell is its best point by the goal
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
@@ -62,7 +63,7 @@ struct PivotArgs {
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     columns: Vec<Key>,
     /// Add the mean over the columns
-    #[arg(long, requires = "columns")]
+    #[arg(long, requires = "cells")]
     mean: bool,
     /// Add a table of the settings that were chosen for the cells
     #[arg(long)]

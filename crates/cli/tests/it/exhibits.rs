@@ -179,22 +179,6 @@ fn data_sets_are_no_rivals_and_no_cell_chooses_among_versions() {
 }
 
 #[test]
-fn no_cell_chooses_among_the_folds_of_a_data_set() {
-    let sandbox = Sandbox::new();
-    let sweep = "command: echo loss $(({dataset} + {fold} + {m}))\nshell: true\nstyle: none\ngoal: min loss\n\
-        grid: {dataset: [0, 100], fold: [0, 10], m: [1, 2]}";
-    sandbox.run(sweep, "").exits(0);
-    assert_eq!(of_each(&sandbox.json("best"), "/params/m"), json!([1, 1, 1, 1]));
-    let rows = sandbox.json("results --rows m");
-    assert_eq!(rows[0]["cells"].as_object().unwrap().len(), 4);
-
-    let rows = sandbox.json("results --rows dataset --columns m");
-    let cells = rows[1]["cells"].as_object().unwrap().values();
-    let best = cells.filter(|cell| cell["mark"] == "best").map(|cell| &cell["mean"]);
-    assert_eq!(Vec::from_iter(best), [101.0, 111.0]);
-}
-
-#[test]
 fn a_finer_grid_joins_the_coarse_one_and_a_point_that_lost_a_seed_is_named() {
     let sandbox = study(
         "experiments:\n\

@@ -5,6 +5,7 @@ mod cleaning;
 mod commands;
 mod comparing;
 mod crashes;
+mod data_sets;
 mod deleted;
 mod early_stopping;
 mod exhibits;

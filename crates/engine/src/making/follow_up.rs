@@ -8,7 +8,7 @@ use stoker_launcher::Reply;
 use stoker_model::{CODE, Plan, Problem, RunId, StoredRun, Unmade, Value};
 use stoker_plan::{Digests, Sweep, Top};
 use stoker_query::{Selector, ranked_tables, refresh_metrics};
-use stoker_results::{Results, Row};
+use stoker_results::{Caveat, Results, Row};
 use stoker_store::Store;
 
 use super::answer::Answer;
@@ -94,6 +94,8 @@ fn best_parents(
     let Some(mut results) = ranked_tables(store, &runs, &|_| false)?.pop() else {
         return Ok(Ok(Vec::new()));
     };
+    let gaps = results.caveats.iter().filter(|own| matches!(own, Caveat::NoBest { .. }));
+    warnings.extend(gaps.filter_map(|own| Some(Problem::new(own.message(top.of), own.hint()?))));
     let finished = HashMap::<_, _>::from_iter(finished.iter().map(|stored| (stored.key, stored)));
     results.rows.retain(|row| row.members.iter().any(|key| finished.contains_key(key)));
     let each = if top.own_seeds.is_empty() { usize::MAX } else { 1 };

@@ -1,0 +1,116 @@
+//! Points on different data are no rivals.
+
+use serde_json::{Value, json};
+
+use crate::support::{CURVE, Sandbox};
+
+/// Its loss is the sum that it is given. It writes a large file, and fails if the sum has a 99.
+fn with_adder() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = "head -c 1100000 /dev/zero > $2/model.pt; case $1 in *99*) exit 1;; esac; echo loss $(($1))";
+    sandbox.write("t.sh", script);
+    sandbox
+}
+
+fn sweep(sum: &str, rest: &str) -> String {
+    format!("command: sh t.sh {sum} {{run_dir}}\nstyle: none\ngoal: min loss\n{rest}")
+}
+
+fn of_each(rows: &[Value], pointer: &str) -> Value {
+    rows.iter().map(|row| row.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+fn models(sandbox: &Sandbox) -> usize {
+    sandbox.shell("find .stoker/runs -name model.pt").lines().count()
+}
+
+#[test]
+fn no_cell_chooses_among_the_folds_of_a_data_set() {
+    let sandbox = Sandbox::new();
+    let sweep = "command: echo loss $(({dataset} + {fold} + {m}))\nshell: true\nstyle: none\ngoal: min loss\n\
+        grid: {dataset: [0, 100], fold: [0, 10], m: [1, 2]}";
+    sandbox.run(sweep, "").exits(0);
+    assert_eq!(of_each(&sandbox.json("best"), "/params/m"), json!([1, 1, 1, 1]));
+    let rows = sandbox.json("results --rows m");
+    assert_eq!(rows[0]["cells"].as_object().unwrap().len(), 4);
+
+    let rows = sandbox.json("results --rows dataset --columns m");
+    let cells = rows[1]["cells"].as_object().unwrap().values();
+    let best = cells.filter(|cell| cell["mark"] == "best").map(|cell| &cell["mean"]);
+    assert_eq!(Vec::from_iter(best), [101.0, 111.0]);
+}
+
+#[test]
+fn folds_share_the_setting_with_the_best_mean() {
+    let sandbox = with_adder();
+    // Setting 1 wins the first fold by luck: its losses are 1 and 9, and the other's 4 and 4.
+    let rest = "grid: {fold_idx: [0, 1], lr: [1, 2]}\nparams: {m: a}";
+    let done = sandbox.run(&sweep("{lr}==1?1+8*{fold_idx}:4", rest), "--json").exits(0);
+    done.says("ranked by their mean over fold_idx");
+    assert_eq!(of_each(&sandbox.json("best"), "/params/lr"), json!([2, 2]));
+    let cells = sandbox.json("results --rows m")[0]["cells"].clone();
+    let cells = Vec::from_iter(cells.as_object().unwrap().values().cloned());
+    assert_eq!(of_each(&cells, "/mean"), json!([4.0, 4.0]));
+    sandbox.stoker("results --rows lr --mean").exits(0).says("5.000");
+}
+
+#[test]
+fn seeds_auto_compares_them_if_nothing_else_varies() {
+    let sweep = "command: echo loss {data}.{seed}\nstyle: none\ngoal: min loss\ngrid: {data: [1, 9]}\nseeds: auto";
+    Sandbox::new().run(sweep, "").exits(0).says("better: data=1 beats data=9");
+}
+
+#[test]
+fn each_keeps_its_final_model_also_where_one_setting_has_won_on_all() {
+    let sandbox = with_adder();
+    let rest = "experiments:\n\
+        - {name: tune, grid: {dataset: [0, 10], lr: [1, 2]}, seeds: [1]}\n\
+        - {name: final, after: tune, top: 1, seeds: [2]}";
+    sandbox.run(&sweep("{dataset}+{lr}", rest), "").exits(0);
+    assert_eq!(of_each(&sandbox.json("best final"), "/params/dataset"), json!([0, 10]));
+    sandbox.stoker("clean --keep-top 1 --yes").exits(0);
+    assert_eq!(models(&sandbox), 4);
+}
+
+#[test]
+fn a_seed_that_fails_on_a_whole_data_set_counts_against_none_of_its_points() {
+    let sandbox = with_adder();
+    let rest = "grid: {dataset: [1, 9], lr: [1, 2]}\nseeds: [1, 9]";
+    sandbox.run(&sweep("{dataset}{seed}+{lr}", rest), "").exits(1);
+    assert_eq!(of_each(&sandbox.json("best"), "/params/dataset"), json!([1, 9]));
+}
+
+#[test]
+fn one_that_has_no_best_point_is_named_and_keeps_its_files() {
+    let sandbox = with_adder();
+    let sweep = sweep("{dataset}+{lr}", "grid: {dataset: [0, 10], lr: [1, 2]}");
+    sandbox.run(&sweep, "").exits(0);
+    sandbox.write("t.sh", sandbox.read("t.sh") + "; true");
+    sandbox.run(&sweep, "--set dataset=0").exits(0);
+    sandbox.stoker("best").says("has no best point for dataset=10");
+    sandbox.stoker("clean --keep-top 1 --where dataset=10 --yes").says("nothing to delete");
+}
+
+#[test]
+fn a_baseline_is_on_the_same_data() {
+    let sandbox = with_adder();
+    let rest = "grid: {dataset: [0, 10], m: [1, 2]}\nonly_if: dataset == 0 or m == 2";
+    sandbox.run(&sweep("{dataset}+{m}", rest), "--name all").exits(0);
+    let differences = |line| of_each(&sandbox.json(line), "/differences/loss/mean");
+    assert_eq!(differences("results --against m=1"), json!([null, 1.0, null]));
+
+    sandbox.run(&sweep("{dataset}+5", "params: {dataset: 10}"), "--name old").exits(0);
+    assert_eq!(differences("results --against experiment=old"), json!([null, null, -3.0, null]));
+}
+
+#[test]
+fn no_run_is_stopped_by_one_whose_parent_has_easier_data() {
+    let sandbox = Sandbox::new();
+    sandbox.write("curve.sh", CURVE);
+    let sweep = "style: none\nexperiments:\n\
+        - {name: prepare, command: 'true', grid: {dataset: [0, 6]}}\n\
+        - {name: train, after: prepare, command: 'sh curve.sh $(({x} + {dataset}))', shell: true, \
+           goal: min loss, grid: {x: [1, 0]}, stop_early: true}";
+    sandbox.write("go", "");
+    sandbox.run(sweep, "-j 1").exits(0).says("train dataset=6: 2 points").says("6 succeeded");
+}

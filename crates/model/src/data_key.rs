@@ -1,0 +1,54 @@
+//! The parameters that say which data a run is on. No result may choose among their values.
+
+use crate::metric_name::NAME_JOINERS;
+use crate::text::is_among;
+
+/// The key by which a user asks for the seeds of a point apart.
+pub const SEED: &str = "seed";
+
+const SETS: &str = "dataset data task env environment game benchmark corpus";
+const FOLDS: &str = "fold kfold split seed";
+/// As in `dataset_name`. With any other last word, as in `data_aug`, it is a setting.
+const NAMING_WORDS: &str = "name id idx index str path file dir root set";
+/// As in `test_data`. With any other first word, as in `extra_data`, it is an ingredient.
+const USES: &str = "eval test val valid dev target";
+/// As in `num_fold`.
+const COUNTS: &str = "n num";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DataKey {
+    /// Each of its values has its own best setting.
+    Set,
+    /// Its values are repeats of one task, and share the setting with the best mean.
+    Fold,
+}
+
+impl DataKey {
+    pub fn of(key: &str) -> Option<Self> {
+        if key == SEED {
+            return None;
+        }
+        let key = key.to_lowercase();
+        let is_naming = |word: &&str| is_among(word, NAMING_WORDS);
+        let part = key.rsplit(['.', ':', '/']).find(|part| !is_naming(part))?;
+        let mut words = part.rsplit(NAME_JOINERS).skip_while(is_naming);
+        let (last, before) = (words.next()?, words.next());
+        if is_among(last, FOLDS) {
+            before.is_none_or(|word| !is_among(word, COUNTS)).then_some(Self::Fold)
+        } else {
+            (is_among(last, SETS) && before.is_none_or(|word| is_among(word, USES)))
+                .then_some(Self::Set)
+        }
+    }
+}
+
+#[test]
+fn data_is_told_by_its_name() {
+    for (keys, kind) in [
+        ("dataset env-id data.name task_name args.Dataset eval_dataset", Some(DataKey::Set)),
+        ("train.py:fold fold_idx cv_fold data.split data_seed", Some(DataKey::Fold)),
+        ("data_aug num_env extra_data data.batch_size name task_weight n_fold split_ratio", None),
+    ] {
+        keys.split(' ').for_each(|key| assert_eq!(DataKey::of(key), kind, "{key}"));
+    }
+}
