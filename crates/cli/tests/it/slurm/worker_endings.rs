@@ -36,10 +36,19 @@ fn both_go_on_after(cluster: &Cluster, outcome: &str) {
 /// Two workers, each with one run. Returns the `i` of the first one's, and its processes.
 fn first_of_two(cluster: &Cluster) -> (usize, Vec<u32>) {
     let i = cluster.column("job").split(' ').position(|job| job == "1").unwrap() + 1;
-    let is_its = |&pid: &u32| {
-        stoker_host::process::variable(pid, "SLURM_JOB_ID").is_some_and(|id| id == "1")
-    };
-    (i, cluster.workers().into_iter().chain(cluster.supervisors()).filter(is_its).collect())
+    (
+        i,
+        cluster
+            .workers()
+            .into_iter()
+            .chain(cluster.supervisors())
+            .filter(is_in_first_job)
+            .collect(),
+    )
+}
+
+fn is_in_first_job(pid: &u32) -> bool {
+    stoker_host::process::variable(*pid, "SLURM_JOB_ID").is_some_and(|id| id == "1")
 }
 
 #[test]
@@ -119,6 +128,10 @@ fn the_run_of_a_dead_node_is_taken_over_once_slurm_shows_its_job_gone() {
     assert_eq!(cluster.column("state"), "running running");
     cluster.shell("scontrol update nodename=node1 state=down reason=test");
     wait_until("its job is requeued", || cluster.tasks("%T") == "PENDING RUNNING");
+    // This node is only said to be dead, so its trainer could still finish.
+    wait_until("its processes are gone", || {
+        !cluster.processes().iter().any(|own| is_in_first_job(&own.0))
+    });
     // No command looks from here on, so the other worker must find out by itself.
     cluster.write("go", "");
     cluster.wait_for_empty_queue();
