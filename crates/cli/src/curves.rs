@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use stoker_metrics::RunMetrics;
 use stoker_model::{RunKey, State, Status, StoredRun};
 use stoker_plot::Curve;
@@ -35,6 +36,14 @@ impl Seeds {
             .iter()
             .filter_map(|own| own.series.get(&*metric.metric.name))
             .any(|own| !own.has_steps)
+    }
+
+    /// Whether one seed has ended long before another, which cuts their mean curve short.
+    pub fn are_uneven(&self, metric: &Column) -> bool {
+        const EVEN_ENOUGH: f64 = 0.9;
+        let series = self.0.iter().filter_map(|own| own.series.get(&*metric.metric.name));
+        let ends = series.filter_map(|own| Some(own.points.last()?.0));
+        ends.minmax().into_option().is_some_and(|(first, last)| first < EVEN_ENOUGH * last)
     }
 
     /// Over the steps, or over the series `x`. It gets about `most` points.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use stoker_model::{Key, Params, Problem, Value, count};
+use stoker_model::{Key, Params, Problem, Value, count, listed};
 use stoker_plot::{Figure, Kind, MOST_LINES, MOST_PANELS, Panel, Sample, Scale, Series};
 use stoker_results::{Column, Results, Roles, Row};
 use stoker_store::Layout;
@@ -127,6 +127,15 @@ impl Request<'_> {
         let mut caption = caption(figure.kind, &counts);
         if self.clock.is_none() && seeds.values().any(|own| own.lacks_steps(&metrics[0])) {
             caption += "; the runs give no steps, so the axis counts their values, and `--x` can name another metric";
+        }
+        let is_cut =
+            |row: &&Row| seeds.get(&row.place).is_some_and(|own| own.are_uneven(&metrics[0]));
+        let cut = Vec::from_iter(
+            results.rows.iter().filter(is_cut).map(|row| self.names(&row.params, false)),
+        );
+        if !cut.is_empty() {
+            caption += "; where one seed ends early, so does its line";
+            caption += format!(": {}", listed(cut)).trim_end_matches([':', ' ']);
         }
         Ok((without_zero_on_log_axis(figure)?, caption))
     }

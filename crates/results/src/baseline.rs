@@ -59,13 +59,7 @@ pub(crate) fn counterparts(
     let must_agree = |key: &&Key| !free.contains(key) && (data.contains(key) || differs(key));
     let keys = Vec::from_iter(results.keys.iter().filter(must_agree).cloned());
     let values = |at: usize| Vec::from_iter(keys.iter().map(|key| value(at, key)));
-    let mut alike = HashMap::<_, Vec<usize>>::new();
-    baselines.iter().for_each(|&at| alike.entry(values(at)).or_default().push(at));
-    let pair = |at: usize| match alike.get(&values(at))?[..] {
-        [only] if only != at => Some((at, only)),
-        _ => None,
-    };
-    let pairs = (0..results.rows.len()).filter_map(pair).collect();
+    let pairs = pair(0..results.rows.len(), baselines, values);
     (keys, pairs)
 }
 
@@ -75,19 +69,30 @@ fn counterparts_elsewhere(
     baselines: &[Address],
     free: &[Key],
 ) -> Vec<(Address, Address)> {
-    let mut keys = all[table].data_keys();
+    let tables = BTreeSet::from_iter(baselines.iter().map(|own| own.0).chain([table]));
+    let mut keys = Vec::from_iter(tables.into_iter().flat_map(|own| all[own].data_keys()));
     keys.retain(|key| !free.contains(key));
     let data = |(table, row): Address| {
         let value = |key| all[table].value(&all[table].rows[row], key).as_ref().map(spelling);
         Vec::from_iter(keys.iter().map(value))
     };
-    let mut alike = HashMap::<_, Vec<Address>>::new();
-    baselines.iter().for_each(|&at| alike.entry(data(at)).or_default().push(at));
-    let pair = |at: Address| match alike.get(&data(at))?[..] {
-        [only] => Some((at, only)),
+    let rows = (0..all[table].rows.len()).map(|row| (table, row));
+    pair(rows, baselines, data)
+}
+
+/// Each row that has exactly one baseline with the same `values`, other than itself.
+fn pair<At: Copy + PartialEq>(
+    rows: impl Iterator<Item = At>,
+    baselines: &[At],
+    values: impl Fn(At) -> Vec<Option<String>>,
+) -> Vec<(At, At)> {
+    let mut alike = HashMap::<_, Vec<At>>::new();
+    baselines.iter().for_each(|&at| alike.entry(values(at)).or_default().push(at));
+    let with_baseline = |at: At| match alike.get(&values(at))?[..] {
+        [only] if only != at => Some((at, only)),
         _ => None,
     };
-    (0..all[table].rows.len()).filter_map(|row| pair((table, row))).collect()
+    rows.filter_map(with_baseline).collect()
 }
 
 /// Marks each table's `baselines`, and gives the first of each pair its difference from the second.

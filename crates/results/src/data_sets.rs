@@ -73,7 +73,7 @@ impl Results {
     /// With folds, the best setting need not have won the first of them, or any.
     fn verdict_of_best_mean(&self, parts: &[(String, Verdict)]) -> Option<Verdict> {
         let mut best =
-            self.rows.first().filter(|row| row.mean_over_folds.is_some())?.params.clone();
+            self.ranked_rows().next().filter(|_| !self.fold_keys().is_empty())?.params.clone();
         let data = self.data_keys();
         best.retain(|key, _| !data.contains(key));
         let won = parts.iter().map(|(_, own)| own).find(|own| own.best == best).cloned();

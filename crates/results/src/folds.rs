@@ -1,54 +1,56 @@
 //! Cross-validation: all folds share the setting that has the best mean over them. The best setting
 //! of each fold by itself would have that fold's luck.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use stoker_model::{DataKey, Key};
 
 use crate::point::PointKey;
-use crate::row::Row;
-use crate::statistics::Statistic;
+use crate::ranking::{Standing, rank};
+use crate::row::{NoRank, Row};
 use crate::table::Results;
 
 impl Results {
     /// Empty for a search, which tries other settings on each fold.
     pub(crate) fn fold_keys(&self) -> Vec<Key> {
-        let has_search = self.rows.iter().any(|row| row.searched.is_some());
-        // Splits with names, such as `val` and `test`, are no repeats.
-        let is_numbered = |key: &Key| {
-            self.rows.iter().filter_map(|row| row.params.get(key)).all(|own| own.as_f64().is_some())
+        let is_fold = |key: &&Key| {
+            let mut values = self.rows.iter().filter_map(|row| row.params.get(*key));
+            values.all(|value| DataKey::is_fold(key, value))
         };
-        let is_fold = |key: &&Key| DataKey::of(key) == Some(DataKey::Fold) && is_numbered(key);
-        self.keys.iter().filter(is_fold).filter(|_| !has_search).cloned().collect()
+        let has_search = self.rows.iter().any(|row| row.searched.is_some());
+        self.keys.iter().filter(|_| !has_search).filter(is_fold).cloned().collect()
     }
 
-    /// Gives the `ranked` rows their setting's mean, if that setting has a rank on every fold.
-    pub(crate) fn average_over_folds(&mut self, ranked: &[usize], mean: impl Fn(&Row) -> f64) {
-        self.rows.iter_mut().for_each(|row| row.mean_over_folds = None);
-        let folds = self.fold_keys();
-        if folds.is_empty() {
-            return;
-        }
-        let unless_fold =
-            |keys: &[Key]| Vec::from_iter(keys.iter().filter(|key| !folds.contains(key)).cloned());
-        let (setting_keys, set_keys) = (unless_fold(&self.keys), unless_fold(&self.data_keys()));
-        let part = |at: usize, keys: &[Key]| PointKey::of(&[&self.rows[at].values_of(keys)]);
-        let mut folds_of_set = HashMap::<_, HashSet<_>>::new();
-        let mut settings = HashMap::<_, Vec<usize>>::new();
-        for &at in ranked {
-            folds_of_set.entry(part(at, &set_keys)).or_default().insert(part(at, &folds));
-            settings.entry(part(at, &setting_keys)).or_default().push(at);
-        }
-        settings.retain(|_, rows| rows.len() == folds_of_set[&part(rows[0], &set_keys)].len());
-        for rows in settings.into_values() {
-            let over_folds = Statistic::of(rows.iter().map(|&at| mean(&self.rows[at]))).mean.0;
-            rows.into_iter().for_each(|at| self.rows[at].mean_over_folds = Some(over_folds));
-        }
-    }
-}
+    /// Like [`rank`], for the `standings` of its rows. To a setting, each fold is further seeds.
+    pub(crate) fn rank_over_folds(&self, standings: &[Standing], folds: &[Key]) -> Vec<usize> {
+        let part = |row: &Row, keys: &[Key]| PointKey::of(&[&row.values_of(keys)]);
+        let data = self.data_keys();
+        // Such as the file that each fold validates on.
+        let follows_data = |key: &Key| {
+            let mut values = HashMap::new();
+            let mut rows = self.rows.iter().map(|row| (part(row, &data), row.params.get(key)));
+            rows.all(|(data, value)| *values.entry(data).or_insert(value) == value)
+        };
+        let set_keys = Vec::from_iter(data.iter().filter(|key| !folds.contains(key)).cloned());
+        let own_keys = self.keys.iter().filter(|key| !follows_data(key));
+        let setting_keys = Vec::from_iter(own_keys.chain(&set_keys).cloned());
 
-/// Puts first the rows whose setting has the best mean. Without folds it changes nothing.
-pub(crate) fn sort_by_folds<'a>(order: &mut [usize], row: impl Fn(usize) -> &'a Row) {
-    let score = |at: usize| row(at).mean_over_folds.unwrap_or(f64::INFINITY);
-    order.sort_by(|&a, &b| score(a).total_cmp(&score(b)));
+        let mut settings = IndexMap::<_, Vec<usize>>::new();
+        for (at, row) in self.rows.iter().enumerate() {
+            if matches!(row.no_rank, None | Some(NoRank::LostSeeds)) {
+                settings.entry(part(row, &setting_keys)).or_default().push(at);
+            }
+        }
+        let pooled = settings.values().map(|rows| {
+            let parts = rows.iter().map(|&at| (part(&self.rows[at], folds), &standings[at]));
+            Standing::over_folds(parts).on(Some(part(&self.rows[rows[0]], &set_keys)))
+        });
+        let order = rank(&Vec::from_iter(pooled)).into_iter();
+        order
+            .flat_map(|at| &settings[at])
+            .copied()
+            .filter(|&at| standings[at].mean().is_some())
+            .collect()
+    }
 }

@@ -58,6 +58,11 @@ impl Point {
 }
 
 impl PointKey {
+    /// A seed that stands for `seed` at this point alone.
+    pub(crate) fn with_seed(self, seed: Option<Seed>) -> Seed {
+        Seed(BuildHasherDefault::<DefaultHasher>::new().hash_one((self, seed)))
+    }
+
     pub fn of_run(run: &Run) -> Self {
         Points::default().of(run).key()
     }

@@ -31,6 +31,18 @@ impl Standing {
         Self { values, lost, has_diverged, data_set: None }
     }
 
+    pub(crate) fn over_folds<'a>(folds: impl Iterator<Item = (PointKey, &'a Self)>) -> Self {
+        let (mut values, mut lost, mut has_diverged) = (Vec::new(), Vec::new(), false);
+        for (fold, own) in folds {
+            values.extend(
+                own.values.0.iter().map(|&(seed, value)| (Some(fold.with_seed(seed)), value)),
+            );
+            lost.extend(own.lost.iter().map(|&seed| Some(fold.with_seed(seed))));
+            has_diverged |= own.has_diverged;
+        }
+        Self::new(values, lost, has_diverged)
+    }
+
     pub(crate) fn on(self, data_set: Option<PointKey>) -> Self {
         Self { data_set, ..self }
     }
@@ -51,15 +63,18 @@ impl Standing {
 /// that has failed in all measured points of a data set counts against none. Each point is at least as good as the
 /// next on the seeds that they share, and a point that beats all others in that way is the first.
 pub fn rank(points: &[Standing]) -> Vec<usize> {
-    let mut lost_by_all = HashMap::new();
-    for point in points.iter().filter(|own| !own.values.0.is_empty()) {
-        let seeds = lost_by_all.entry(point.data_set).or_insert_with(|| point.lost.clone());
-        seeds.retain(|seed| point.lost.contains(seed));
-    }
+    let mut data_sets = HashMap::<_, Vec<&Standing>>::new();
+    let measured = Vec::from_iter(points.iter().filter(|own| !own.values.0.is_empty()));
+    measured.iter().for_each(|point| data_sets.entry(point.data_set).or_default().push(point));
+    // A lone point cannot show that the fault is the seed's.
+    let everywhere = lost_by_all(&measured);
+    let forgiven = HashMap::<_, _>::from_iter(data_sets.into_iter().map(|(data_set, own)| {
+        (data_set, if own.len() > 1 { lost_by_all(&own) } else { everywhere.clone() })
+    }));
     let has_rank = |Standing { values, lost, has_diverged, data_set }: &Standing| {
         !values.0.is_empty()
             && !has_diverged
-            && lost.iter().all(|seed| lost_by_all[data_set].contains(seed))
+            && lost.iter().all(|seed| forgiven[data_set].contains(seed))
     };
     let mut order = Vec::from_iter((0..points.len()).filter(|&at| has_rank(&points[at])));
 
@@ -78,6 +93,12 @@ pub fn rank(points: &[Standing]) -> Vec<usize> {
         }
     }
     order
+}
+
+fn lost_by_all(points: &[&Standing]) -> Vec<Option<Seed>> {
+    let mut seeds = points.first().map(|first| first.lost.clone()).unwrap_or_default();
+    points.iter().for_each(|point| seeds.retain(|seed| point.lost.contains(seed)));
+    seeds
 }
 
 /// The mean that a point would have if all its seeds were of usual difficulty.

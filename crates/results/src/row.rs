@@ -55,8 +55,6 @@ pub struct Row {
     pub(crate) is_base_case: bool,
     /// Set where its table has several.
     pub(crate) data_set: Option<PointKey>,
-    /// The goal's mean over all folds with its setting. Lower is better.
-    pub(crate) mean_over_folds: Option<f64>,
     /// How many points it was chosen from.
     pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.

@@ -1,6 +1,5 @@
 //! The results of an experiment, or of several: a row for each point.
 
-use crate::folds::sort_by_folds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -218,7 +217,7 @@ impl Results {
 
     /// Ranks the rows that are not superseded, and puts all in order.
     pub(crate) fn put_in_order(&mut self) {
-        let Some((goal, column)) = &self.goal.clone().zip(self.goal_column.clone()) else {
+        let Some((goal, column)) = self.goal.as_ref().zip(self.goal_column.as_ref()) else {
             return;
         };
         let mean = |row: &Row| {
@@ -226,9 +225,12 @@ impl Results {
             mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
         };
         let standing = |row: &Row| row.standing(goal, column, |_| row.no_rank.is_none());
-        let mut order = rank(&Vec::from_iter(self.rows.iter().map(standing)));
-        self.average_over_folds(&order, mean);
-        sort_by_folds(&mut order, |at| &self.rows[at]);
+        let (standings, folds) = (Vec::from_iter(self.rows.iter().map(standing)), self.fold_keys());
+        let order = if folds.is_empty() {
+            rank(&standings)
+        } else {
+            self.rank_over_folds(&standings, &folds)
+        };
         (1..).zip(order).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
         for row in self
             .rows
@@ -241,8 +243,8 @@ impl Results {
         self.rows.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| mean(a).total_cmp(&mean(b))));
 
         let ranked = &self.rows[..self.ranked_rows().count()];
-        if ranked.iter().any(|row| row.mean_over_folds.is_some()) {
-            self.caveats.push(Caveat::RankedOnFolds { keys: self.fold_keys() });
+        if !folds.is_empty() && !ranked.is_empty() {
+            self.caveats.push(Caveat::RankedOnFolds { keys: folds });
         } else if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
             self.caveats.push(Caveat::RankedOnSharedSeeds);
         }

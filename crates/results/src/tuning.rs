@@ -1,6 +1,5 @@
 //! The best point for each value of some parameters, as when each method gets its own best rate.
 
-use crate::folds::sort_by_folds;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -58,7 +57,12 @@ impl Results {
         table.keys = keys.to_vec();
         table.fixed.retain(|key, _| !keys.contains(key));
         table.caveats.retain(|own| !own.is_about_order());
-        let winners = Vec::from_iter(fields.iter().map(|own| self.winner(&own.rivals)));
+        // With folds, the rows of other cells have had their part in a rank.
+        let has_folds = !self.fold_keys().is_empty();
+        let winners = Vec::from_iter(fields.iter().map(|Field { rivals, .. }| {
+            let ranked = rivals.iter().copied().filter(|row| has_folds && row.rank.is_some());
+            ranked.min_by_key(|row| row.rank).unwrap_or_else(|| self.winner(rivals))
+        }));
         for (field, &winner) in fields.iter().zip(&winners) {
             let mut chosen = winner.params.clone();
             chosen.extend(winner.chosen.clone());
@@ -135,9 +139,7 @@ impl Results {
         let ranked =
             self.goal.as_ref().zip(self.goal_column.as_ref()).and_then(|(goal, column)| {
                 let standings = rivals.iter().map(|row| row.standing(goal, column, |_| true));
-                let mut order = rank(&Vec::from_iter(standings));
-                sort_by_folds(&mut order, |at| rivals[at]);
-                order.first().map(|&at| rivals[at])
+                rank(&Vec::from_iter(standings)).first().map(|&at| rivals[at])
             });
         let furthest = || rivals.iter().copied().rev().max_by_key(|row| (row.finished, row.open));
         ranked.or_else(furthest).expect("a field has rows")

@@ -55,6 +55,38 @@ fn folds_share_the_setting_with_the_best_mean() {
 }
 
 #[test]
+fn a_fold_that_a_setting_lacks_or_has_lost_counts_like_such_a_seed() {
+    let sandbox = with_adder();
+    let folds = "cases: [{fold: 8, file: a}, {fold: 9, file: b}]\ngrid: {lr: [1, 2]}";
+    let sweep = sweep("{lr}==1?1+{fold}%2*8:4", folds);
+    sandbox.run(&sweep, "").exits(0);
+    sandbox.run(&sweep, "--set fold=0 --set file=c --set lr=1").exits(0);
+    assert_eq!(of_each(&sandbox.json("best"), "/params/lr"), json!([2, 2, 1]));
+
+    let sandbox = with_adder();
+    let sweep = self::sweep("100-{lr}{fold}", "grid: {fold: [8, 9], lr: [1, 9]}");
+    sandbox.run(&sweep, "").exits(1).says("lr=9 has the best mean but no rank");
+}
+
+#[test]
+fn a_lone_point_that_has_lost_a_seed_has_no_rank() {
+    let sandbox = with_adder();
+    sandbox.run(&sweep("{data}{seed}", "grid: {data: [1, 9]}\nseeds: [1, 9]"), "").exits(1);
+    assert_eq!(of_each(&sandbox.json("results"), "/rank"), json!([1, null]));
+}
+
+#[test]
+fn no_run_is_stopped_for_trailing_on_one_fold() {
+    let sandbox = Sandbox::new();
+    sandbox.write("curve.sh", CURVE);
+    let sweep =
+        "command: sh curve.sh {x}\nstyle: none\ngoal: min loss\ngrid: {fold: [0, 1], x: [1, 0, 7]}";
+    sandbox.run(sweep, "-j 1 --stop-early --set fold=0").exits(0).says("1 stopped");
+    sandbox.write("go", "");
+    sandbox.run(sweep, "-j 1 --stop-early").exits(0).says("6 succeeded");
+}
+
+#[test]
 fn seeds_auto_compares_them_if_nothing_else_varies() {
     let sweep = "command: echo loss {data}.{seed}\nstyle: none\ngoal: min loss\ngrid: {data: [1, 9]}\nseeds: auto";
     Sandbox::new().run(sweep, "").exits(0).says("better: data=1 beats data=9");

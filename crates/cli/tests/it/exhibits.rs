@@ -179,6 +179,15 @@ fn data_sets_are_no_rivals_and_no_cell_chooses_among_versions() {
 }
 
 #[test]
+fn a_line_that_a_short_seed_cuts_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.sh", "for step in 1 2 3 4; do echo step $step loss $2.$step; [ $1$2$step != b22 ] || exit 0; done");
+    sandbox.run("command: sh t.sh {m} {seed}\nstyle: none\ngoal: min loss\ngrid: {m: [a, b]}\nseeds: [1, 2]", "").exits(0);
+    sandbox.stoker("plot").exits(0).says("so does its line: b");
+    sandbox.stoker("plot --where m=a").exits(0).omits("ends early");
+}
+
+#[test]
 fn a_finer_grid_joins_the_coarse_one_and_a_point_that_lost_a_seed_is_named() {
     let sandbox = study(
         "experiments:\n\

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stoker_backend::Result;
 use stoker_host::now_ms;
-use stoker_model::{EarlyStop, Number, RunKey, StopCause, Verdict};
+use stoker_model::{DataKey, EarlyStop, Number, RunKey, StopCause, Verdict};
 use stoker_query::{Member, StudyReader, stored_sweep};
 use stoker_search::{Judgement, Loss, StopRule};
 use stoker_store::Store;
@@ -120,12 +120,17 @@ struct WantedInFull {
 }
 
 impl WantedInFull {
-    /// A search is measured against the user's own setting, and another experiment may have the run too.
+    /// A search is measured against the user's own setting, a setting that trails on one fold may have
+    /// the best mean over all, and another experiment may have the run too.
     fn has(&mut self, store: &Store, reader: &StudyReader, member: &Member) -> Result<bool> {
         let StudyReader { design, study, .. } = reader;
         let is_own_setting =
             design.search.as_ref().is_some_and(|own| own.is_own_setting(&member.point));
         if is_own_setting && matches!(design.stop_rule, Some(StopRule::Adaptive { .. })) {
+            return Ok(true);
+        }
+        let mut group = reader.groups[member.group].label.iter();
+        if design.search.is_none() && group.any(|(key, value)| DataKey::is_fold(key, value)) {
             return Ok(true);
         }
         let shared = match &mut self.experiments_of_shared_runs {
