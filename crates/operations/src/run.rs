@@ -57,6 +57,7 @@ pub fn submit(
         }
         store.set_request(launch, &keys)?;
         relieve_dead_launches(store, launch, plan, &keys)?;
+        end_outdated_searches(store, launch, plan)?;
         Ok(Some(launch))
     };
     loop {
@@ -98,6 +99,23 @@ fn relieve_dead_launches(
         }
         runs.retain(|key| !taken.contains(key));
         store.set_request(earlier.key, &runs)?;
+    }
+    Ok(())
+}
+
+/// A live launcher would spend the rest of its budget on the old code, and replace the new results.
+fn end_outdated_searches(store: &Transaction, launch: LaunchKey, plan: &Plan) -> Result<()> {
+    let outdated = plan.runs.iter().filter(|run| plan.outdated.contains(&run.id));
+    let experiments = HashSet::<&str>::from_iter(outdated.clone().map(|run| &*run.experiment));
+    let keys = HashSet::<RunKey>::from_iter(store.keys_of(outdated.map(|run| run.id))?);
+    for (earlier, unmade) in store.unmade()? {
+        if earlier != launch
+            && unmade.is_search()
+            && experiments.contains(&*unmade.experiment)
+            && store.request(earlier)?.iter().any(|key| keys.contains(key))
+        {
+            store.close_unmade(earlier, &unmade)?;
+        }
     }
     Ok(())
 }
