@@ -92,14 +92,18 @@ impl Campaign {
         self.sandbox.read("done").lines().count()
     }
 
-    /// Launchers that have ended are started again, as their users would.
-    fn replace_launchers(&mut self) {
+    fn reap_launchers(&mut self) {
         for launcher in std::mem::take(&mut self.launchers) {
             match launcher.try_wait() {
                 Ok(ended) => check_ending(&ended),
                 Err(running) => self.launchers.push(running),
             }
         }
+    }
+
+    /// Launchers that have ended are started again, as their users would.
+    fn replace_launchers(&mut self) {
+        self.reap_launchers();
         while self.launchers.len() < 2 {
             self.launchers.push(self.sandbox.spawn("run sweep.yaml --keep-going"));
         }
@@ -110,8 +114,15 @@ impl Campaign {
         std::thread::sleep(Duration::from_micros(self.random.u64(..most_ms * 1000)));
     }
 
+    /// For as long as runs end, since an edit can leave most of a long sweep to be done again.
     fn wait_for_launchers(&mut self) {
-        self.launchers.drain(..).for_each(|launcher| check_ending(&launcher.wait()));
+        while !self.launchers.is_empty() {
+            let before = self.done();
+            wait_until("a run ends, or the launchers do", || {
+                self.reap_launchers();
+                self.launchers.is_empty() || self.done() > before
+            });
+        }
     }
 
     /// With the fault gone, one more `run` must finish the sweep.
