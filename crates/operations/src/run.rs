@@ -6,9 +6,10 @@ use stoker_backend::Result;
 use stoker_engine::Recovery;
 use stoker_model::{
     Identity, LaunchKey, Liveness, Options, Plan, Problem, Recipe, Run, RunId, RunKey, StoredRun,
+    Study,
 };
 use stoker_plan::Sweep;
-use stoker_query::refresh_metrics;
+use stoker_query::{refresh_metrics, stored_sweep};
 use stoker_store::{Launch, Store, Transaction};
 
 use crate::needs::read_by;
@@ -57,7 +58,7 @@ pub fn submit(
         }
         store.set_request(launch, &keys)?;
         relieve_dead_launches(store, launch, plan, &keys)?;
-        end_outdated_searches(store, launch, plan)?;
+        end_outdated_searches(store, launch, plan, &keys)?;
         Ok(Some(launch))
     };
     loop {
@@ -104,15 +105,33 @@ fn relieve_dead_launches(
 }
 
 /// A live launcher would spend the rest of its budget on the old code, and replace the new results.
-fn end_outdated_searches(store: &Transaction, launch: LaunchKey, plan: &Plan) -> Result<()> {
-    let outdated = plan.runs.iter().filter(|run| plan.outdated.contains(&run.id));
-    let experiments = HashSet::<&str>::from_iter(outdated.clone().map(|run| &*run.experiment));
-    let keys = HashSet::<RunKey>::from_iter(store.keys_of(outdated.map(|run| run.id))?);
-    for (earlier, unmade) in store.unmade()? {
-        if earlier != launch
-            && unmade.is_search()
-            && experiments.contains(&*unmade.experiment)
-            && store.request(earlier)?.iter().any(|key| keys.contains(key))
+fn end_outdated_searches(
+    store: &Transaction,
+    launch: LaunchKey,
+    plan: &Plan,
+    keys: &[RunKey],
+) -> Result<()> {
+    let code = |recipe: &Recipe| recipe.frozen.as_ref().map(|own| own.fingerprint.clone());
+    let keys = HashSet::<&RunKey>::from_iter(keys);
+    for (earlier, unmade) in
+        store.unmade()?.into_iter().filter(|own| own.0 != launch && own.1.is_search())
+    {
+        let is_its = |study: &Study| study.experiment == unmade.experiment;
+        let studies = plan
+            .studies
+            .iter()
+            .find(|own| is_its(own))
+            .zip(store.studies(earlier)?.into_iter().find(is_its));
+        let Some((new, old)) = studies else { continue };
+        let code_of = |launch, study| -> Result<_> {
+            Ok(code(stored_sweep(store, launch)?.design(study)?.recipe()))
+        };
+        let is_outdated =
+            |run: &Run| run.experiment == unmade.experiment && plan.outdated.contains(&run.id);
+        // Without a run in common, it is another sweep of the same name.
+        if store.request(earlier)?.iter().any(|key| keys.contains(key))
+            && (plan.runs.iter().any(is_outdated)
+                || code_of(earlier, &old)? != code_of(launch, new)?)
         {
             store.close_unmade(earlier, &unmade)?;
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Sandbox, wait_until};
+use crate::support::{Cluster, Sandbox};
 
 const RUN: &str = "run --name e --goal 'max acc'";
 
@@ -144,16 +144,14 @@ fn a_search_is_not_judged_by_the_curves_of_other_code() {
 #[test]
 fn a_live_launcher_adds_no_seeds_with_its_old_code_once_the_sweep_is_run_after_an_edit() {
     let sandbox = Sandbox::new();
-    let script = "[ $2 = 488 ] || until [ -e go ]; do sleep 0.02; done; echo VERSION >> done; echo loss 0.$2$1";
+    let script = "until [ -e go ]; do sleep 0.02; done; echo VERSION >> done; echo loss 0.$2$1";
     let sweep = "command: sh t.sh {x} {seed}\nstyle: none\ngoal: min loss\ngrid: {x: [1, 2]}\nseeds: auto\nshared: [done]";
     sandbox.write("t.sh", script.replace("VERSION", "old"));
     let old = sandbox.launch(sweep, "-j 1");
-    wait_until("it waits in its second seed", || {
-        sandbox.json("ls --state running").iter().any(|run| run["seed"] != 488)
-    });
+    old.wait_to_say("started");
     sandbox.write("t.sh", script.replace("VERSION", "new"));
     let new = sandbox.spawn("run sweep.yaml -j 2");
-    wait_until("the new code has run", || sandbox.read("done").contains("new"));
+    new.wait_to_say("started");
     let made = sandbox.json("ls").len();
     sandbox.write("go", "");
     old.wait().exits(0);
