@@ -8,7 +8,7 @@ use std::sync::Arc;
 use stoker_backend::{CommandLine, Result};
 use stoker_model::{Problem, Recipe, Run, Value, listed};
 use stoker_plan::Sweep;
-use stoker_snapshot::{Launch, Recorded, Snapshot, is_code};
+use stoker_snapshot::{Launch, Omission, Recorded, Snapshot, is_code};
 use stoker_store::Store;
 
 use crate::recorder::{ProjectKey, Provenance, project_key};
@@ -67,13 +67,15 @@ impl Provenance {
             let Recorded { snapshot, .. } =
                 self.first_snapshot(store, recipe, &Vec::from_iter(named), sweep_files)?;
             notices.extend(describe_choice(&snapshot));
-            notices.extend(self.project(recipe)?.0.globs().unmatched(&snapshot).map(|pattern| {
-                let message = format!("in `code`, `{pattern}` matches nothing");
-                Notice::Warning(Problem::new(
-                    message,
-                    "check its spelling; `stoker checkout` shows what a snapshot holds",
-                ))
-            }));
+            notices.extend(self.project(recipe)?.0.unmatched(&snapshot).into_iter().map(
+                |pattern| {
+                    let message = format!("in `code`, `{pattern}` matches nothing");
+                    Notice::Warning(Problem::new(
+                        message,
+                        "check its spelling; a `*` takes no file that is named like a secret",
+                    ))
+                },
+            ));
         }
         Ok(notices)
     }
@@ -98,11 +100,9 @@ impl Provenance {
 }
 
 fn describe_choice(snapshot: &Snapshot) -> Option<Notice> {
-    let message = || {
-        format!(
-            "the snapshot of the code leaves out {}; the `code` key changes that",
-            listed(snapshot.omissions())
-        )
-    };
-    (!snapshot.left_out.is_empty()).then(|| Notice::Note(message()))
+    let can_be_taken = snapshot.left_out.values().any(|why| *why != Omission::LinkedCode);
+    let advice = if can_be_taken { "; the `code` key changes that" } else { "" };
+    let names = listed(snapshot.omissions());
+    let message = format!("the snapshot of the code leaves out {names}{advice}");
+    (!snapshot.left_out.is_empty()).then_some(Notice::Note(message))
 }

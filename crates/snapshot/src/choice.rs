@@ -11,6 +11,7 @@ use stoker_host::{Context, is_host_limit, modified_ms};
 use crate::Result;
 use crate::globs::Globs;
 use crate::index::Index;
+use crate::links::Links;
 use crate::manifest::{Entry, Mode, Omission, Role, Snapshot};
 use crate::names::{self, Kind};
 use crate::walk::{Candidate, MANY_FILES, Walk, parent};
@@ -40,7 +41,14 @@ impl Choice<'_> {
         leave_out_data_sets(&mut found, &mut left_out);
         found.retain(|name, _| self.globs.allows(name));
         left_out.retain(|name, _| self.globs.allows(name));
-        let wanted = self.globs.matched_files(self.root, self.store);
+        let mut wanted = self.globs.matched_files(self.root, self.store);
+        let mut links = Links::of(self.root);
+        for names in [&mut wanted, &mut self.index.named, &mut self.index.sweeps] {
+            let real = names.iter().filter_map(|name| links.real_name(name));
+            names.extend(Vec::from_iter(
+                real.filter(|own| !self.root.join(own).starts_with(self.store)),
+            ));
+        }
         let only_named: HashSet<String> =
             self.index.named.iter().filter(|name| !found.contains_key(*name)).cloned().collect();
         for name in wanted.iter().chain(&self.index.named) {
@@ -68,11 +76,18 @@ impl Choice<'_> {
             else {
                 continue;
             };
+            let is_wanted = wanted.contains(&name);
+            if let Some(link) = links.above(&name) {
+                let is_script = candidate.kind == Kind::Code && self.index.named.contains(&name);
+                if (is_wanted || is_script) && links.real_name(&name).is_none() {
+                    snapshot.left_out.insert(link.to_owned(), Omission::LinkedCode);
+                }
+                continue;
+            }
             if outputs.contains(&(metadata.dev(), metadata.ino())) && candidate.kind > Kind::Config
             {
                 self.index.logs.insert(name.clone());
             }
-            let is_wanted = wanted.contains(&name);
             if !is_wanted && self.is_output(&name, candidate, &metadata, &source_folders) {
                 continue;
             }

@@ -30,11 +30,13 @@ pub fn outside<'a>(code: &'a [String], folder: &str) -> impl Iterator<Item = &'a
 }
 
 impl Globs {
-    /// The patterns that match nothing of a snapshot, which is probably a mistake.
-    pub fn unmatched<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a str> {
-        let is_used =
-            |pattern| snapshot.files.keys().any(|name| covers(std::slice::from_ref(pattern), name));
-        self.included.iter().filter(move |pattern| !is_used(pattern)).map(Pattern::as_str)
+    /// The patterns that match nothing, which is probably a mistake.
+    pub fn unmatched(&self, snapshot: &Snapshot, root: &Path, store: &Path) -> Vec<&str> {
+        let is_used = |pattern| {
+            snapshot.files.keys().any(|name| covers(std::slice::from_ref(pattern), name))
+                || files_matching(pattern, root, store).next().is_some()
+        };
+        self.included.iter().filter(|pattern| !is_used(pattern)).map(Pattern::as_str).collect()
     }
 
     /// `folder` is the working folder within the project. The patterns have been checked.
@@ -58,26 +60,25 @@ impl Globs {
 
     /// The files that a pattern matches itself, which are sources whatever they are.
     pub fn matched_files(&self, root: &Path, store: &Path) -> BTreeSet<String> {
-        let mut found = BTreeSet::new();
-        for pattern in self.included.iter().map(Pattern::as_str) {
-            let is_wild = pattern.contains(['*', '?', '[']);
-            // To the library, `**` at the end means folders only.
-            let rest = if pattern.ends_with("**") { "/*" } else { "" };
-            let full = format!("{}/{pattern}{rest}", Pattern::escape(&root.to_string_lossy()));
-            let paths = glob::glob_with(&full, BY_NAME).into_iter().flatten().flatten();
-            for path in paths
-                .filter(|path| !path.starts_with(store) && (path.is_symlink() || path.is_file()))
-            {
-                let name = path.strip_prefix(root).ok().and_then(Path::to_str).unwrap_or_default();
-                let is_unmeant =
-                    is_wild && (names::kind(name) == Kind::Secret || name.contains("__pycache__"));
-                if !name.is_empty() && !is_unmeant && !covers(&self.excluded, name) {
-                    found.insert(name.to_owned());
-                }
-            }
-        }
-        found
+        let found = self.included.iter().flat_map(|pattern| files_matching(pattern, root, store));
+        found.filter(|name| !covers(&self.excluded, name)).collect()
     }
+}
+
+/// A wildcard is never meant to take secrets or bytecode.
+fn files_matching(pattern: &Pattern, root: &Path, store: &Path) -> impl Iterator<Item = String> {
+    let pattern = pattern.as_str();
+    let is_wild = pattern.contains(['*', '?', '[']);
+    // To the library, `**` at the end means folders only.
+    let rest = if pattern.ends_with("**") { "/*" } else { "" };
+    let full = format!("{}/{pattern}{rest}", Pattern::escape(&root.to_string_lossy()));
+    let paths = glob::glob_with(&full, BY_NAME).into_iter().flatten().flatten();
+    paths
+        .filter(move |path| !path.starts_with(store) && (path.is_symlink() || path.is_file()))
+        .filter_map(move |path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()))
+        .filter(move |name| {
+            !is_wild || names::kind(name) != Kind::Secret && !name.contains("__pycache__")
+        })
 }
 
 /// Whether a pattern matches the name or a folder above it.

@@ -8,6 +8,7 @@ mod choice;
 mod git;
 mod globs;
 mod index;
+mod links;
 mod manifest;
 mod names;
 mod packages;

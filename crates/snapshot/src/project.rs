@@ -85,8 +85,9 @@ impl Project {
         Err(Problem::new(message, hint))
     }
 
-    pub fn globs(&self) -> &Globs {
-        &self.globs
+    /// The patterns of the `code` key that match nothing.
+    pub fn unmatched(&self, snapshot: &Snapshot) -> Vec<&str> {
+        self.globs.unmatched(snapshot, &self.root, &self.store)
     }
 
     /// The name that a snapshot has for a path, if that is in the project.

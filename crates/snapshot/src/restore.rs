@@ -165,7 +165,9 @@ fn write_all(
     for path in folders.into_iter().map(|name| folder.join(name)) {
         fs::create_dir_all(&path).at(&path)?;
     }
-    snapshot.files.iter().try_for_each(|(name, entry)| write(name, entry, &folder.join(name)))
+    // Snapshots of earlier formats may have both a link and files behind it.
+    let mut files = snapshot.files.iter().filter(|(name, _)| !folder.join(name).is_dir());
+    files.try_for_each(|(name, entry)| write(name, entry, &folder.join(name)))
 }
 
 fn write(archive: &Archive, entry: &Entry, content: &[u8], path: &Path) -> Result<()> {

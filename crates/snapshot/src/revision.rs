@@ -1,7 +1,8 @@
 //! The snapshot of another version than the working tree, to be laid over the project as it is now.
 
-use std::io;
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::{fs, io};
 
 use stoker_host::Context;
 
@@ -9,6 +10,7 @@ use crate::Result;
 use crate::archive::Archive;
 use crate::choice::MOST_WANTED_BYTES;
 use crate::git::{self, Committed};
+use crate::links::Links;
 use crate::manifest::{Entry, Mode, Role, Snapshot};
 use crate::names::{self, Kind};
 
@@ -54,6 +56,7 @@ fn take_committed(
     if git::size(&repository, commit)?.is_none() {
         return fail("git does not have its other commit; fetch that", prefix);
     }
+    let mut links = Links::of(root);
     for committed @ Committed { name, mode, object } in &git::changed_entries(&repository, commit)?
     {
         let name = format!("{prefix}{name}");
@@ -77,6 +80,16 @@ fn take_committed(
         if content.is_empty() && size != Some(0) {
             return fail("its other version is over 256 MiB, or git cannot give it", &name);
         }
+        // A folder such as `data` is often moved to another disk, with an untracked link in its place.
+        if links.above(&name).is_some_and(|link| !snapshot.lacking.contains(link)) {
+            if names::is_code(&name) && fs::read(root.join(&name)).is_ok_and(|now| now != content) {
+                return fail(
+                    "it differs, and is now behind a link that git does not track; add the link to git",
+                    &name,
+                );
+            }
+            continue;
+        }
         let role = if names::is_code(&name) { Role::Code } else { Role::Text };
         // Nobody can tell how open a file was that is gone, so it is for its owner alone.
         let (role, permissions) =
@@ -98,12 +111,14 @@ fn take_committed(
 
 /// A name may be a file in one version and a folder in the other. What the version has there hides the rest.
 fn without_clashes(mut snapshot: Snapshot) -> Snapshot {
-    let files = &snapshot.files;
-    snapshot.lacking.retain(|name| {
+    let names = BTreeSet::from_iter(snapshot.files.keys().cloned());
+    let is_below_file =
+        |name: &str| name.match_indices('/').any(|(end, _)| names.contains(&name[..end]));
+    let is_folder = |name: &str| {
         let folder = format!("{name}/");
-        let is_folder =
-            files.range(folder.clone()..).next().is_some_and(|(own, _)| own.starts_with(&folder));
-        !is_folder && !name.match_indices('/').any(|(end, _)| files.contains_key(&name[..end]))
-    });
+        names.range(folder.clone()..).next().is_some_and(|own| own.starts_with(&folder))
+    };
+    snapshot.files.retain(|name, _| !is_below_file(name));
+    snapshot.lacking.retain(|name| !is_folder(name) && !is_below_file(name));
     snapshot
 }

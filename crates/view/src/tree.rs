@@ -42,8 +42,14 @@ impl Tree {
 
     /// The frozen copy of a file or folder of the project, if there is one.
     pub fn copy_of(&self, path: &Path) -> Option<PathBuf> {
-        let name = path.strip_prefix(&self.project).ok()?;
-        Some(self.files().join(name)).filter(|copy| copy.symlink_metadata().is_ok())
+        let place = |path: &Path| Some(self.files().join(path.strip_prefix(&self.project).ok()?));
+        let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let named = place(path)?;
+        // A link to a folder may be missing from the copies, or lead from them back into the project.
+        let behind_link =
+            real(&named).or_else(|| real(path)).filter(|own| !own.starts_with(&self.folder));
+        let copy = behind_link.and_then(|own| place(&own)).unwrap_or(named);
+        copy.symlink_metadata().is_ok().then_some(copy)
     }
 
     /// Hides a file of the project that the version of these copies does not have.

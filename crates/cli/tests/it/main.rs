@@ -18,6 +18,7 @@ mod gpus;
 mod honesty;
 mod host_limits;
 mod limits;
+mod links;
 mod live;
 mod logging;
 mod moving;
