@@ -13,4 +13,5 @@ pub mod rm;
 pub mod room;
 pub mod run;
 pub mod set;
+mod takeover;
 pub mod wait;

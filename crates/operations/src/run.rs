@@ -6,13 +6,13 @@ use stoker_backend::Result;
 use stoker_engine::Recovery;
 use stoker_model::{
     Identity, LaunchKey, Liveness, Options, Plan, Problem, Recipe, Run, RunId, RunKey, StoredRun,
-    Study,
 };
 use stoker_plan::Sweep;
-use stoker_query::{refresh_metrics, stored_sweep};
+use stoker_query::refresh_metrics;
 use stoker_store::{Launch, Store, Transaction};
 
 use crate::needs::read_by;
+use crate::takeover::Takeover;
 
 /// What becomes of the runs of a plan that have already succeeded.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +57,7 @@ pub fn submit(
             keys.retain(|key| !set_aside.contains(key));
         }
         store.set_request(launch, &keys)?;
-        relieve_dead_launches(store, launch, plan, &keys)?;
-        end_outdated_searches(store, launch, plan, &keys)?;
+        Takeover { store, launch, sweep, plan }.carry_out(&keys)?;
         Ok(Some(launch))
     };
     loop {
@@ -71,72 +70,6 @@ pub fn submit(
             None => Recovery::default().catch_up(store)?,
         }
     }
-}
-
-/// What a new launch has asked for is no longer left for `resume` to do with older options.
-fn relieve_dead_launches(
-    store: &Transaction,
-    launch: LaunchKey,
-    plan: &Plan,
-    keys: &[RunKey],
-) -> Result<()> {
-    let options = store.launch(launch)?.options;
-    let taken: HashSet<&RunKey> = keys.iter().collect();
-    let planned =
-        HashSet::<_>::from_iter(plan.unmade.iter().map(|own| (own.parent, &own.experiment)));
-    let is_studied = |name| plan.studies.iter().any(|study| study.experiment == name);
-    for (earlier, mut runs) in
-        store.requests()?.into_iter().filter(|(own, _)| own.liveness() == Liveness::Dead)
-    {
-        for unmade in store.unmade_by(earlier.key)? {
-            if planned.contains(&(unmade.parent, &unmade.experiment))
-                || unmade.is_search() && is_studied(unmade.experiment.clone())
-            {
-                store.close_unmade(earlier.key, &unmade)?;
-            }
-        }
-        if earlier.options == options && runs.iter().any(|key| taken.contains(key)) {
-            store.hand_on_pools(earlier.key, launch)?;
-        }
-        runs.retain(|key| !taken.contains(key));
-        store.set_request(earlier.key, &runs)?;
-    }
-    Ok(())
-}
-
-/// A live launcher would spend the rest of its budget on the old code, and replace the new results.
-fn end_outdated_searches(
-    store: &Transaction,
-    launch: LaunchKey,
-    plan: &Plan,
-    keys: &[RunKey],
-) -> Result<()> {
-    let code = |recipe: &Recipe| recipe.frozen.as_ref().map(|own| own.fingerprint.clone());
-    let keys = HashSet::<&RunKey>::from_iter(keys);
-    for (earlier, unmade) in
-        store.unmade()?.into_iter().filter(|own| own.0 != launch && own.1.is_search())
-    {
-        let is_its = |study: &Study| study.experiment == unmade.experiment;
-        let studies = plan
-            .studies
-            .iter()
-            .find(|own| is_its(own))
-            .zip(store.studies(earlier)?.into_iter().find(is_its));
-        let Some((new, old)) = studies else { continue };
-        let code_of = |launch, study| -> Result<_> {
-            Ok(code(stored_sweep(store, launch)?.design(study)?.recipe()))
-        };
-        let is_outdated =
-            |run: &Run| run.experiment == unmade.experiment && plan.outdated.contains(&run.id);
-        // Without a run in common, it is another sweep of the same name.
-        if store.request(earlier)?.iter().any(|key| keys.contains(key))
-            && (plan.runs.iter().any(is_outdated)
-                || code_of(earlier, &old)? != code_of(launch, new)?)
-        {
-            store.close_unmade(earlier, &unmade)?;
-        }
-    }
-    Ok(())
 }
 
 /// The runs that were handed to jobs which would not do what `plan` now asks: their keys have been
