@@ -22,10 +22,11 @@ pub fn tables(
     wanted: &dyn Fn(&str) -> bool,
     splits_seeds: bool,
 ) -> Result<Vec<Results>> {
-    let mut all = tabulate(store, runs, wanted, splits_seeds)?;
-    let masker = Masker::of_environment();
     let mut versions = Versions::new(store);
-    let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, own.standing())));
+    let standing = Vec::from_iter(runs.iter().map(StoredRun::standing));
+    let mut all = tabulate(store, &mut versions, &standing, wanted, splits_seeds)?;
+    let masker = Masker::of_environment();
+    let by_key = HashMap::<_, _>::from_iter(standing.iter().map(|own| (own.key, own)));
     for results in &mut all {
         let of_rows = results.rows.iter_mut().flat_map(|row| [&mut row.params, &mut row.chosen]);
         for params in of_rows.chain([&mut results.fixed, &mut results.setup]) {
@@ -55,22 +56,23 @@ pub fn ranked_tables<'a>(
     runs: impl IntoIterator<Item = &'a StoredRun>,
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Results>> {
-    tabulate(store, runs, wanted, false)
+    let standing = Vec::from_iter(runs.into_iter().map(StoredRun::standing));
+    tabulate(store, &mut Versions::new(store), &standing, wanted, false)
 }
 
-fn tabulate<'a>(
+fn tabulate(
     store: &Store,
-    runs: impl IntoIterator<Item = &'a StoredRun>,
+    versions: &mut Versions,
+    runs: &[Cow<StoredRun>],
     wanted: &dyn Fn(&str) -> bool,
     splits_seeds: bool,
 ) -> Result<Vec<Results>> {
     let mut shared = store.experiments_of_shared_runs()?;
     shared.values_mut().for_each(|names| names.retain(|name| wanted(name)));
-    let runs = Vec::from_iter(runs.into_iter().map(StoredRun::standing));
     let has_parents = runs.iter().any(|stored| stored.run.parent.is_some());
     let troubled = if has_parents { store.troubled_runs()? } else { Vec::new() };
     let troubled = &Vec::from_iter(troubled.into_iter().map(|own| own.earlier().unwrap_or(own)));
-    let versions = versions_of(store, runs.iter().map(AsRef::as_ref))?;
+    let versions = versions_of(store, versions, runs.iter().map(AsRef::as_ref))?;
     let searches = latest_searches(store, &Vec::from_iter(runs.iter().map(AsRef::as_ref)))?;
     Ok(stoker_results::tables(
         runs.iter().map(AsRef::as_ref),

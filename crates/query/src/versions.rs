@@ -1,6 +1,7 @@
 //! The versions of the runs in a table.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use stoker_backend::Result;
@@ -12,20 +13,20 @@ use stoker_version::Versions;
 /// What an ancestor has read counts too, under a name of its own.
 pub fn versions_of<'a>(
     store: &Store,
+    versions: &mut Versions,
     runs: impl Iterator<Item = &'a StoredRun>,
 ) -> Result<VersionsOfRuns> {
-    let mut versions = Versions::new(store);
     let mut ancestors: HashMap<RunId, Option<Arc<Version>>> = HashMap::new();
     let mut joined: HashMap<Vec<Option<*const Version>>, Arc<Version>> = HashMap::new();
     let mut all = VersionsOfRuns::new();
     for StoredRun { key, run, status } in runs.filter(|own| own.status.outcome().is_some()) {
         let mut lineage = vec![versions.of(*key, run, status)?];
         for id in run.ancestors().map(|parent| parent.id) {
-            if let std::collections::hash_map::Entry::Vacant(e) = ancestors.entry(id) {
+            if let Entry::Vacant(unknown) = ancestors.entry(id) {
                 let parent = store.runs_with_keys(&store.keys_of([id].into_iter())?)?.pop();
                 let parent = parent.map(|own| own.earlier().unwrap_or(own));
                 let version = parent.map(|own| versions.of(own.key, &own.run, &own.status));
-                e.insert(version.transpose()?.flatten());
+                unknown.insert(version.transpose()?.flatten());
             }
             lineage.push(ancestors[&id].clone());
         }

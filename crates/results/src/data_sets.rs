@@ -1,6 +1,7 @@
 //! Points on different data sets are no rivals: the easiest set would always win.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use indexmap::IndexMap;
 use stoker_model::{CODE, DataKey, Key, Params, Value};
@@ -19,17 +20,24 @@ impl Results {
             return Vec::new();
         }
         // A parameter that a search chooses is a setting, whatever its name.
-        let is_searched = |key: &Key| {
-            let mut values = HashMap::new();
-            let mut searched =
-                self.rows.iter().filter_map(|row| Some((row.searched?, row.params.get(key))));
-            searched.any(|(own, value)| *values.entry(own.search).or_insert(value) != value)
-        };
+        let is_searched = |key: &Key| self.varies_within(key, |row| Some(row.searched?.search));
         self.keys
             .iter()
             .filter(|key| DataKey::of(key).is_some() && !is_searched(key))
             .cloned()
             .collect()
+    }
+
+    /// Whether two rows of one group differ in a parameter.
+    pub(crate) fn varies_within<G: Eq + Hash>(
+        &self,
+        key: &Key,
+        group: impl Fn(&Row) -> Option<G>,
+    ) -> bool {
+        let mut firsts = HashMap::new();
+        let mut values =
+            self.rows.iter().filter_map(|row| Some((group(row)?, row.params.get(key))));
+        values.any(|(group, value)| *firsts.entry(group).or_insert(value) != value)
     }
 
     /// A table for each data set. Without data sets it is one table like this one.

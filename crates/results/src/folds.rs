@@ -1,8 +1,6 @@
 //! Cross-validation: all folds share the setting that has the best mean over them. The best setting
 //! of each fold by itself would have that fold's luck.
 
-use std::collections::HashMap;
-
 use indexmap::IndexMap;
 use stoker_model::{DataKey, Key};
 
@@ -27,11 +25,7 @@ impl Results {
         let part = |row: &Row, keys: &[Key]| PointKey::of(&[&row.values_of(keys)]);
         let data = self.data_keys();
         // Such as the file that each fold validates on.
-        let follows_data = |key: &Key| {
-            let mut values = HashMap::new();
-            let mut rows = self.rows.iter().map(|row| (part(row, &data), row.params.get(key)));
-            rows.all(|(data, value)| *values.entry(data).or_insert(value) == value)
-        };
+        let follows_data = |key: &Key| !self.varies_within(key, |row| Some(part(row, &data)));
         let set_keys = Vec::from_iter(data.iter().filter(|key| !folds.contains(key)).cloned());
         let own_keys = self.keys.iter().filter(|key| !follows_data(key));
         let setting_keys = Vec::from_iter(own_keys.chain(&set_keys).cloned());

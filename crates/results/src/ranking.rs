@@ -60,8 +60,9 @@ impl Standing {
 /// The positions of the points that have a rank, best first. Of two equal points the earlier leads.
 ///
 /// A point that has lost a seed has no rank, since its other seeds are only the lucky ones. A seed
-/// that has failed in all measured points of a data set counts against none. Each point is at least as good as the
-/// next on the seeds that they share, and a point that beats all others in that way is the first.
+/// that has failed in all measured points of a data set counts against none. Each point is at least
+/// as good as the next on the seeds that they share, and a point that beats all others in that way
+/// is the first.
 pub fn rank(points: &[Standing]) -> Vec<usize> {
     let mut data_sets = HashMap::<_, Vec<&Standing>>::new();
     let measured = Vec::from_iter(points.iter().filter(|own| !own.values.0.is_empty()));
