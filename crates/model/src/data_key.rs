@@ -12,7 +12,10 @@ const FOLDS: &str = "fold kfold split";
 /// As in `dataset_name`. With any other last word, as in `data_aug`, it is a setting.
 const NAMING_WORDS: &str = "name id idx index str path file dir root set";
 /// As in `test_data`. After any other word, as in `extra_data` or `min_samples_split`, it is a setting.
-const USES: &str = "eval test val valid dev target cv data";
+const USES: &str = "eval test val valid dev target downstream cv data";
+/// The well-known collections of tasks, as in `glue_task`.
+const SUITES: &str =
+    "glue superglue gym gymnasium atari mujoco dmc d4rl procgen minigrid metaworld";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DataKey {
@@ -34,7 +37,9 @@ impl DataKey {
         let (last, before) = (words.next()?, words.next());
         match last {
             SEED => Some(Self::Fold),
-            _ if before.is_some_and(|word| !is_among(word, USES)) => None,
+            _ if before.is_some_and(|word| !is_among(word, USES) && !is_among(word, SUITES)) => {
+                None
+            }
             _ if is_among(last, FOLDS) => Some(Self::Fold),
             _ => is_among(last, SETS).then_some(Self::Set),
         }
@@ -49,7 +54,10 @@ impl DataKey {
 #[test]
 fn data_is_told_by_its_name() {
     for (keys, kind) in [
-        ("dataset env-id data.name task_name args.Dataset eval_dataset", Some(DataKey::Set)),
+        (
+            "dataset env-id data.name task_name args.Dataset eval_dataset glue_task",
+            Some(DataKey::Set),
+        ),
         ("train.py:fold fold_idx cv_fold data.split data_seed", Some(DataKey::Fold)),
         ("data_aug num_env extra_data data.batch_size name task_weight", None),
         ("n_fold split_ratio min_samples_split seed", None),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use stoker_model::{CODE, Filter, Key, Problem, Test, Value, all_hold};
+use stoker_model::{CODE, DataKey, Filter, Key, Problem, Test, Value, all_hold};
 use vecmap::VecMap;
 
 use crate::row::{Column, NoRank, Row};
@@ -70,7 +70,10 @@ fn counterparts_elsewhere(
     free: &[Key],
 ) -> Vec<(Address, Address)> {
     let tables = BTreeSet::from_iter(baselines.iter().map(|own| own.0).chain([table]));
-    let mut keys = Vec::from_iter(tables.into_iter().flat_map(|own| all[own].data_keys()));
+    let mut keys = Vec::from_iter(tables.iter().flat_map(|&own| all[own].data_keys()));
+    let is_known =
+        |key: &&Key| DataKey::of(key).is_some() && tables.iter().all(|&own| all[own].has_key(key));
+    keys.extend(all[table].fixed.keys().filter(is_known).cloned());
     keys.retain(|key| !free.contains(key));
     let data = |(table, row): Address| {
         let value = |key| all[table].value(&all[table].rows[row], key).as_ref().map(spelling);
