@@ -30,6 +30,8 @@ pub enum Caveat {
     RankedOnSharedSeeds,
     RankedOnFolds {
         keys: Vec<Key>,
+        /// The best setting's mean, unless there are several data sets.
+        best: Option<String>,
     },
     /// On these no point has a rank.
     NoBest {
@@ -167,8 +169,13 @@ impl Caveat {
                 "the rows have different seeds, so their order is by the seeds that they share"
                     .into()
             }
-            Self::RankedOnFolds { keys } => {
-                format!("settings are ranked by their mean over {}", listed(keys))
+            Self::RankedOnFolds { keys, best } => {
+                let best = best.as_ref().map(|own| format!(", and the best mean is {own}"));
+                format!(
+                    "settings are ranked by their mean over {}{}",
+                    listed(keys),
+                    best.unwrap_or_default()
+                )
             }
             Self::NoBest { data_sets } => {
                 format!(

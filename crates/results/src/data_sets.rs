@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 use stoker_model::{CODE, DataKey, Key, Params, Value};
 
 use crate::caveat::{Caveat, assignments};
-use crate::point::PointKey;
 use crate::row::Row;
 use crate::table::Results;
 use crate::verdict::{Finding, Verdict};
@@ -40,8 +39,12 @@ impl Results {
         values.any(|(group, value)| *firsts.entry(group).or_insert(value) != value)
     }
 
-    /// A table for each data set. Without data sets it is one table like this one.
+    /// A table for each data set, with one row for the folds of a setting. Without data sets it is one
+    /// table like this one.
     pub fn by_data_set(&self) -> Vec<(String, Self)> {
+        if let Some(settings) = self.over_folds() {
+            return settings.by_data_set();
+        }
         let data = self.data_keys();
         let part = |(params, mut rows): (_, Vec<&Row>)| {
             rows.sort_by_key(|row| row.rank);
@@ -57,6 +60,9 @@ impl Results {
 
     /// `None` if no row has a rank. With data sets, it is `better` only if one point wins on each.
     pub fn judge(&self) -> Option<Verdict> {
+        if let Some(settings) = self.over_folds() {
+            return settings.judge();
+        }
         if self.data_keys().is_empty() {
             return self.judge_as_one();
         }
@@ -74,24 +80,13 @@ impl Results {
         };
         let is_clear = parts.len() == tables.len() && parts.iter().all(agrees);
         let finding = if is_clear { Finding::Better } else { Finding::NotOnAllData };
-        let shown = self.verdict_of_best_mean(&parts).unwrap_or(first);
-        Some(Verdict { finding, parts, fair_value: None, own_setting: None, ..shown })
-    }
-
-    /// With folds, the best setting need not have won the first of them, or any.
-    fn verdict_of_best_mean(&self, parts: &[(String, Verdict)]) -> Option<Verdict> {
-        let mut best =
-            self.ranked_rows().next().filter(|_| !self.fold_keys().is_empty())?.params.clone();
-        let data = self.data_keys();
-        best.retain(|key, _| !data.contains(key));
-        let won = parts.iter().map(|(_, own)| own).find(|own| own.best == best).cloned();
-        won.or(Some(Verdict { best, rival: None, ..parts.first()?.1.clone() }))
+        Some(Verdict { finding, parts, fair_value: None, own_setting: None, ..first })
     }
 
     pub(crate) fn assign_data_sets(&mut self) {
         let keys = self.data_keys();
         for row in self.rows.iter_mut().filter(|_| !keys.is_empty()) {
-            row.data_set = Some(PointKey::of(&[&row.values_of(&keys)]));
+            row.data_set = Some(row.point(&keys));
         }
     }
 

@@ -1,50 +1,117 @@
-//! Cross-validation: all folds share the setting that has the best mean over them. The best setting
-//! of each fold by itself would have that fold's luck.
+//! Cross-validation: to a setting, each fold is further seeds. So all folds share the setting with the
+//! best mean over them. The best setting of each fold by itself would have that fold's luck.
 
 use indexmap::IndexMap;
 use stoker_model::{DataKey, Key};
 
-use crate::point::PointKey;
-use crate::ranking::{Standing, rank};
-use crate::row::{NoRank, Row};
+use crate::figures::Scale;
+use crate::row::{Measure, Row};
+use crate::statistics::Statistic;
 use crate::table::Results;
 
 impl Results {
     /// Empty for a search, which tries other settings on each fold.
     pub(crate) fn fold_keys(&self) -> Vec<Key> {
-        let is_fold = |key: &&Key| {
-            let mut values = self.rows.iter().filter_map(|row| row.params.get(*key));
+        let is_fold = |key: &Key| {
+            let mut values = self.rows.iter().filter_map(|row| row.params.get(key));
             values.all(|value| DataKey::is_fold(key, value))
         };
         let has_search = self.rows.iter().any(|row| row.searched.is_some());
-        self.keys.iter().filter(|_| !has_search).filter(is_fold).cloned().collect()
+        self.data_keys().into_iter().filter(|key| !has_search && is_fold(key)).collect()
     }
 
-    /// Like [`rank`], for the `standings` of its rows. To a setting, each fold is further seeds.
-    pub(crate) fn rank_over_folds(&self, standings: &[Standing], folds: &[Key]) -> Vec<usize> {
-        let part = |row: &Row, keys: &[Key]| PointKey::of(&[&row.values_of(keys)]);
+    /// A table with a row for each setting, if this one has folds. It has no metric but the goal.
+    pub(crate) fn over_folds(&self) -> Option<Self> {
+        let (mut table, _) = self.settings()?;
+        table.put_in_order();
+        Some(table)
+    }
+
+    /// The positions of the rows that have a rank, by the order of their settings.
+    pub(crate) fn order_over_folds(&self) -> Option<Vec<usize>> {
+        let (table, rows_of) = self.settings()?;
+        let rows = table.order().into_iter().flat_map(|at| &rows_of[at]).copied();
+        Some(rows.filter(|&at| self.goal_values(&self.rows[at]).is_some()).collect())
+    }
+
+    /// As a table spells it. Each fold has the same weight, however many seeds it has.
+    pub(crate) fn best_mean_over_folds(&self) -> Option<String> {
+        let (table, rows_of) = self.settings().filter(|(table, _)| table.data_keys().is_empty())?;
+        let folds = rows_of[*table.order().first()?].iter();
+        let means =
+            folds.filter_map(|&at| Some(self.goal_values(&self.rows[at])?.statistic.mean.0));
+        let mean = Statistic::of(means).mean.0;
+        Some(Scale::of([mean].into_iter(), None).spell(mean))
+    }
+
+    /// Also returns the positions of each setting's rows.
+    fn settings(&self) -> Option<(Self, Vec<Vec<usize>>)> {
+        let folds = Some(self.fold_keys()).filter(|own| !own.is_empty())?;
         let data = self.data_keys();
         // Such as the file that each fold validates on.
-        let follows_data = |key: &Key| !self.varies_within(key, |row| Some(part(row, &data)));
-        let set_keys = Vec::from_iter(data.iter().filter(|key| !folds.contains(key)).cloned());
-        let own_keys = self.keys.iter().filter(|key| !follows_data(key));
-        let setting_keys = Vec::from_iter(own_keys.chain(&set_keys).cloned());
+        let follows_data = |key: &Key| !self.varies_within(key, |row| Some(row.point(&data)));
+        let is_kept =
+            |key: &&Key| !folds.contains(key) && (data.contains(key) || !follows_data(key));
+        let mut table = self.without_rows();
+        table.keys.extend(self.keys.iter().filter(is_kept).cloned());
 
         let mut settings = IndexMap::<_, Vec<usize>>::new();
         for (at, row) in self.rows.iter().enumerate() {
-            if matches!(row.no_rank, None | Some(NoRank::LostSeeds)) {
-                settings.entry(part(row, &setting_keys)).or_default().push(at);
+            if row.is_current() {
+                settings.entry(row.point(&table.keys)).or_default().push(at);
             }
         }
-        let pooled = settings.values().map(|rows| {
-            let parts = rows.iter().map(|&at| (part(&self.rows[at], folds), &standings[at]));
-            Standing::over_folds(parts).on(Some(part(&self.rows[rows[0]], &set_keys)))
-        });
-        let order = rank(&Vec::from_iter(pooled)).into_iter();
-        order
-            .flat_map(|at| &settings[at])
-            .copied()
-            .filter(|&at| standings[at].mean().is_some())
-            .collect()
+        for rows in settings.values() {
+            let rows = Vec::from_iter(rows.iter().map(|&at| &self.rows[at]));
+            let params = rows[0].values_of(&table.keys);
+            table.rows.push(Row { params, ..self.joined(&rows, &folds) });
+        }
+        table.assign_data_sets();
+        Some((table, settings.into_values().collect()))
+    }
+
+    /// One row for the folds of a setting.
+    fn joined(&self, rows: &[&Row], folds: &[Key]) -> Row {
+        let mut all = Row { experiment: rows[0].experiment.clone(), ..Row::default() };
+        let mut runs = Vec::new();
+        for row in rows {
+            let fold = row.point(folds);
+            let values = self.goal_values(row);
+            runs.extend(
+                values
+                    .into_iter()
+                    .flat_map(Measure::originals)
+                    .map(|&(key, (seed, value))| (key, (Some(fold.with_seed(seed)), value))),
+            );
+            all.folds.extend(values.map(|_| fold));
+            all.awaits_fold |= values.is_none() && row.open > 0;
+            all.lost.extend(row.lost.iter().map(|&seed| Some(fold.with_seed(seed))));
+            all.add_runs_of(row);
+        }
+        all.place = rows.iter().map(|row| row.place).min().unwrap_or_default();
+        runs.sort_by_key(|(key, _)| *key);
+        let column = self.goal_column.clone().filter(|_| !runs.is_empty());
+        all.metrics.extend(column.map(|column| (column, Measure::over(runs))));
+        all
+    }
+
+    fn goal_values<'r>(&self, row: &'r Row) -> Option<&'r Measure> {
+        row.metrics.get(self.goal_column.as_ref()?).filter(|_| row.no_rank.is_none())
+    }
+}
+
+impl Row {
+    fn add_runs_of(&mut self, other: &Self) {
+        self.members.extend(&other.members);
+        self.finished += other.finished;
+        self.failed += other.failed;
+        self.diverged += other.diverged;
+        self.stopped += other.stopped;
+        self.lost_parents += other.lost_parents;
+        self.open += other.open;
+        self.no_rank = self.no_rank.or(other.no_rank);
+        self.first_open = self.first_open.into_iter().chain(other.first_open).min();
+        self.has_earlier_result |= other.has_earlier_result;
+        self.has_shared_gpu |= other.has_shared_gpu;
     }
 }

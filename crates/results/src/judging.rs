@@ -1,6 +1,6 @@
 //! From a table's rows to its verdict.
 
-use stoker_model::{CODE, Goal};
+use stoker_model::{CODE, Goal, Key};
 
 use crate::contest::Contest;
 use crate::fair_value::fair_value;
@@ -18,8 +18,7 @@ impl Results {
             return Contest::default();
         };
         let standing = |row: &Row| row.standing(goal, column, |key| row.is_settled(key));
-        let version = |at: usize| self.rows[at].params.get(CODE);
-        let is_rival = |at| self.revisions.is_empty() || version(at) != version(0);
+        let is_rival = |at| self.are_rivals(&self.rows[0], &self.rows[at]);
         let mut contest = Contest::new(self.ranked_rows().map(standing).collect(), is_rival);
         let search = self.rows.first().and_then(|best| Some(best.searched?.search));
         let is_own = |row: &Row| {
@@ -27,6 +26,11 @@ impl Results {
         };
         contest.own_setting = self.ranked_rows().position(is_own);
         contest
+    }
+
+    /// Where versions of the code are compared, the points of one version are none.
+    pub(crate) fn are_rivals(&self, one: &Row, other: &Row) -> bool {
+        self.revisions.is_empty() || one.params.get(CODE) != other.params.get(CODE)
     }
 
     /// `None` if no row has a rank.
@@ -49,6 +53,9 @@ impl Results {
                 0 => Finding::RerunFailed,
                 _ => Finding::NotDone(open),
             },
+            // A mean over some folds says little of the others.
+            _ if self.ranked_rows().any(|row| row.awaits_fold) => Finding::NotDone(open),
+            _ if self.ranked_rows().any(|row| row.folds != best.folds) => Finding::OtherFolds,
             _ if self.ranked_rows().any(|row| row.is_disturbed(column)) => Finding::SharedGpu,
             _ if contest.has_winner() => Finding::Better,
             _ if closest.is_some() => Finding::WithinNoise,
@@ -56,11 +63,12 @@ impl Results {
             Some(at) if contest.is_flat(at) && best.finished > 1 => Finding::EqualSeeds,
             Some(_) => Finding::FewSeeds,
         };
+        let keys = self.keys_of_rivals();
         let rival = |at: usize| {
             let row = &self.rows[at];
             let usual = || best.less(row, column).map_or(f64::NAN, |own| goal.orient(own.mean.0));
             Rival {
-                params: row.params.clone(),
+                params: row.values_of(&keys),
                 runs: [best, row].map(|own| own.metrics[column].runs[0].0),
                 lead: 0.0 - contest.compare(at).map_or_else(usual, |own| own.mean),
                 interval: closest.map(|(_, [low, high])| [-high, -low]),
@@ -77,7 +85,7 @@ impl Results {
         Some(Verdict {
             own_setting: contest.own_setting.filter(|_| self.rows.len() > 1).map(own_setting),
             finding,
-            best: best.params.clone(),
+            best: best.values_of(&keys),
             rival: at.map(rival),
             rivals: contest.rivals().count(),
             lost: (self.rows.iter())
@@ -87,13 +95,21 @@ impl Results {
                             || row.diverged > 0
                             || row.no_rank == Some(NoRank::LostSeeds))
                 })
-                .map(|row| row.params.clone()),
+                .map(|row| row.values_of(&keys)),
             fair_value: self.fair_value(goal, column),
             changes: None,
             parts: Vec::new(),
             goal: goal.clone(),
             mean: best.metrics[column].statistic.mean.0,
         })
+    }
+
+    /// A key such as `(seed)` may only tell today's rows from earlier ones, and then names no point.
+    fn keys_of_rivals(&self) -> Vec<Key> {
+        let tells_apart = |key: &&Key| {
+            !key.starts_with('(') || self.varies_within(key, |row| row.is_current().then_some(()))
+        };
+        self.keys.iter().filter(tells_apart).cloned().collect()
     }
 
     fn fair_value(&self, goal: &Goal, column: &Column) -> Option<f64> {

@@ -12,6 +12,7 @@ use crate::sequential::seeds_needed;
 use crate::statistics::{BySeed, Difference, Statistic};
 use crate::table::Results;
 use crate::tuning::spelling;
+use crate::verdict::Finding;
 
 pub struct Pivot<'a> {
     pub results: &'a Results,
@@ -127,21 +128,38 @@ impl<'a> Pivot<'a> {
         let leader = field.iter().min_by(|a, b| score(&a.2).total_cmp(&score(&b.2)));
         let Some(&(_, best, lead)) = leader.filter(|_| field.len() > 1) else { return marks };
         let comparisons = (field.len() - 1) * self.results.tries(best, metric);
+        let has_won = self.has_won(best, metric);
+        // A verdict over folds says nothing of a single one.
+        let is_one_fold = self.results.fold_keys().iter().any(|key| best.params.contains_key(key));
+        let is_beaten = |row: &Row| has_won && !is_one_fold && self.results.are_rivals(best, row);
         for &(at, row, statistic) in &field {
             marks[at] = match row.test(best, metric, comparisons) {
                 _ if statistic.mean == lead.mean => Some(Mark::Best),
+                _ if is_beaten(row) => None,
                 Some(test) if goal.orient(test.mean) > 0.0 && test.is_clear() => None,
                 Some(_) => Some(Mark::Unclear),
                 None => Some(Mark::Untested),
             };
         }
         let needed = seeds_needed(comparisons);
-        if field.iter().all(|(.., own)| own.n < needed)
+        if !has_won
+            && field.iter().all(|(.., own)| own.n < needed)
             && self.seeds_needed.is_none_or(|own| own.1 < needed)
         {
             self.seeds_needed = Some((metric, needed));
         }
         marks
+    }
+
+    /// Whether the verdict under the table says that this point beats all its rivals.
+    fn has_won(&self, row: &Row, metric: &Column) -> bool {
+        let Results { verdict, goal_column, .. } = self.results;
+        let is_its = |(key, value)| row.setting(key) == Some(value);
+        self.results.asks_for_verdict()
+            && goal_column.as_ref() == Some(metric)
+            && verdict
+                .as_ref()
+                .is_some_and(|own| own.finding == Finding::Better && own.best.iter().all(is_its))
     }
 
     /// For each row, a point that stands for its mean over all columns. A row with a gap has none.
@@ -150,7 +168,11 @@ impl<'a> Pivot<'a> {
             let points = Option::<Vec<_>>::from_iter(grid.iter().map(|column| column[at]))?;
             let measures = points.iter().map(|row| self.results.measure(row, metric));
             let measure = mean_over(&Option::<Vec<_>>::from_iter(measures)?);
+            let mut params = points[0].params.clone();
+            params.extend(points[0].chosen.clone());
+            params.retain(|key, value| points.iter().all(|row| row.setting(key) == Some(value)));
             Some(Row {
+                params,
                 rank: Some(1),
                 finished: measure.statistic.n,
                 metrics: [(metric.clone(), measure)].into_iter().collect(),

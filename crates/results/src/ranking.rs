@@ -31,18 +31,6 @@ impl Standing {
         Self { values, lost, has_diverged, data_set: None }
     }
 
-    pub(crate) fn over_folds<'a>(folds: impl Iterator<Item = (PointKey, &'a Self)>) -> Self {
-        let (mut values, mut lost, mut has_diverged) = (Vec::new(), Vec::new(), false);
-        for (fold, own) in folds {
-            values.extend(
-                own.values.0.iter().map(|&(seed, value)| (Some(fold.with_seed(seed)), value)),
-            );
-            lost.extend(own.lost.iter().map(|&seed| Some(fold.with_seed(seed))));
-            has_diverged |= own.has_diverged;
-        }
-        Self::new(values, lost, has_diverged)
-    }
-
     pub(crate) fn on(self, data_set: Option<PointKey>) -> Self {
         Self { data_set, ..self }
     }

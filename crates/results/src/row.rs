@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_with::SerializeDisplay;
-use stoker_model::{Goal, Key, MetricName, MetricSpec, Params, RunKey, StoredRun, is_timing};
+use stoker_model::{
+    Goal, Key, MetricName, MetricSpec, Params, RunKey, StoredRun, Value, is_timing,
+};
 use vecmap::VecMap;
 
 use crate::ending::{Ending, LastSteps, LostParents};
@@ -55,6 +57,10 @@ pub struct Row {
     pub(crate) is_base_case: bool,
     /// Set where its table has several.
     pub(crate) data_set: Option<PointKey>,
+    /// In a row over several folds, those that have a value.
+    pub(crate) folds: HashSet<PointKey>,
+    /// One of its folds has open runs, and no value yet.
+    pub(crate) awaits_fold: bool,
     /// How many points it was chosen from.
     pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.
@@ -173,6 +179,11 @@ impl Row {
         self.members.len() - self.finished - self.failed - self.diverged - self.stopped
     }
 
+    /// Whether it has a rank, or would have one if its runs had gone well.
+    pub(crate) fn is_current(&self) -> bool {
+        matches!(self.no_rank, None | Some(NoRank::LostSeeds))
+    }
+
     /// Whether none of its runs has come to a bad end, and all are of the present code.
     pub(crate) fn is_whole(&self) -> bool {
         self.no_rank.is_none() && self.failed + self.diverged + self.lost_parents == 0
@@ -246,6 +257,16 @@ impl Row {
         keys.iter().filter_map(|key| Some((key.clone(), self.params.get(key)?.clone()))).collect()
     }
 
+    /// The value of a parameter that its table shows, or that it has been chosen with.
+    pub(crate) fn setting(&self, key: &Key) -> Option<&Value> {
+        self.params.get(key).or(self.chosen.get(key))
+    }
+
+    /// Equal for the rows that agree in these parameters.
+    pub(crate) fn point(&self, keys: &[Key]) -> PointKey {
+        PointKey::of(&[&self.values_of(keys)])
+    }
+
     /// Where it stands by those of its finished runs that are `counted`.
     pub(crate) fn standing(
         &self,
@@ -272,6 +293,18 @@ impl Measure {
             runs = originals;
         }
         Self { statistic, runs: runs.into() }
+    }
+
+    pub(crate) fn over(runs: Vec<(RunKey, Sample)>) -> Self {
+        Self {
+            statistic: BySeed::from_iter(runs.iter().map(|own| own.1)).statistic(),
+            runs: runs.into(),
+        }
+    }
+
+    /// Runs that have ignored their seed, and so are copies of each other, count as one.
+    pub(crate) fn originals(&self) -> impl Iterator<Item = &(RunKey, Sample)> {
+        self.runs.iter().take(self.statistic.n.max(1))
     }
 
     /// Each run that it is over, with that run's value.

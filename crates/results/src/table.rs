@@ -215,6 +215,16 @@ impl Results {
         self.rows.retain(|row| row.is_baseline || best.contains(&row.rank));
     }
 
+    /// The positions of the rows that get a rank, best first.
+    pub(crate) fn order(&self) -> Vec<usize> {
+        let Some((goal, column)) = self.goal.as_ref().zip(self.goal_column.as_ref()) else {
+            return Vec::new();
+        };
+        let standing = |row: &Row| row.standing(goal, column, |_| row.no_rank.is_none());
+        self.order_over_folds()
+            .unwrap_or_else(|| rank(&Vec::from_iter(self.rows.iter().map(standing))))
+    }
+
     /// Ranks the rows that are not superseded, and puts all in order.
     pub(crate) fn put_in_order(&mut self) {
         let Some((goal, column)) = self.goal.as_ref().zip(self.goal_column.as_ref()) else {
@@ -224,13 +234,7 @@ impl Results {
             let mean = row.metrics.get(column).map(|measure| goal.orient(measure.statistic.mean.0));
             mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
         };
-        let standing = |row: &Row| row.standing(goal, column, |_| row.no_rank.is_none());
-        let (standings, folds) = (Vec::from_iter(self.rows.iter().map(standing)), self.fold_keys());
-        let order = if folds.is_empty() {
-            rank(&standings)
-        } else {
-            self.rank_over_folds(&standings, &folds)
-        };
+        let (order, folds) = (self.order(), self.fold_keys());
         (1..).zip(order).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
         for row in self
             .rows
@@ -244,7 +248,8 @@ impl Results {
 
         let ranked = &self.rows[..self.ranked_rows().count()];
         if !folds.is_empty() && !ranked.is_empty() {
-            self.caveats.push(Caveat::RankedOnFolds { keys: folds });
+            let best = self.best_mean_over_folds();
+            self.caveats.push(Caveat::RankedOnFolds { keys: folds, best });
         } else if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
             self.caveats.push(Caveat::RankedOnSharedSeeds);
         }

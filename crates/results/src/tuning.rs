@@ -104,9 +104,8 @@ impl Results {
         mut tried: Vec<&'a Row>,
         left_out: &mut IndexSet<[Arc<str>; 2]>,
     ) -> Field<'a> {
-        let is_current = |row: &&Row| matches!(row.no_rank, None | Some(NoRank::LostSeeds));
-        if tried.iter().any(is_current) {
-            tried.retain(is_current);
+        if tried.iter().any(|row| row.is_current()) {
+            tried.retain(|row| row.is_current());
         }
         let mut sizes = IndexMap::<Arc<str>, usize>::new();
         tried.iter().for_each(|row| *sizes.entry(row.experiment.clone()).or_default() += 1);

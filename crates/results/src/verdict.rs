@@ -52,6 +52,7 @@ pub enum Finding {
     NotDone(usize),
     RerunFailed,
     SharedGpu,
+    OtherFolds,
     NoRival,
     /// No point wins on every data set.
     NotOnAllData,
@@ -119,6 +120,9 @@ impl Verdict {
             }
             (Finding::SharedGpu, ..) => {
                 format!("{leads}, but runs have slowed each other on a GPU")
+            }
+            (Finding::OtherFolds, ..) => {
+                format!("{leads}, but not all settings have the same folds")
             }
             (Finding::EqualSeeds, ..) => {
                 format!("{leads}, but all seeds give the same number, so the noise is unknown")

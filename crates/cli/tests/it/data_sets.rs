@@ -46,12 +46,41 @@ fn folds_share_the_setting_with_the_best_mean() {
     // Setting 1 wins the first fold by luck: its losses are 1 and 9, and the other's 4 and 4.
     let rest = "grid: {fold_idx: [0, 1], lr: [1, 2]}\nparams: {m: a}";
     let done = sandbox.run(&sweep("{lr}==1?1+8*{fold_idx}:4", rest), "--json").exits(0);
-    done.says("ranked by their mean over fold_idx");
+    done.says("ranked by their mean over fold_idx, and the best mean is 4.000");
     assert_eq!(of_each(&sandbox.json("best"), "/params/lr"), json!([2, 2]));
     let cells = sandbox.json("results --rows m")[0]["cells"].clone();
     let cells = Vec::from_iter(cells.as_object().unwrap().values().cloned());
     assert_eq!(of_each(&cells, "/mean"), json!([4.0, 4.0]));
     sandbox.stoker("results --rows lr --mean").exits(0).says("5.000");
+}
+
+#[test]
+fn folds_get_one_verdict_and_take_turns_at_further_seeds() {
+    let sandbox = with_adder();
+    // The folds differ far more than the settings, and the noise depends on all three.
+    let sum = "1000*{fold}+10*{lr}+{seed}%1000*{lr}*(1+{fold})%7";
+    sandbox.write("t.sh", "echo loss $(($1))");
+    let sweep = sweep(&format!("'{sum}'"), "grid: {fold: [0, 1, 2], lr: [1, 2]}\nseeds: auto");
+    sandbox.run(&sweep, "-j 1").exits(0).says("better: lr=1 beats lr=2 by ").omits("on fold=");
+    let seeds = Vec::from_iter(
+        sandbox.json("results --where lr=1").iter().map(|row| row["runs"].as_u64().unwrap()),
+    );
+    assert!(
+        seeds.is_sorted_by(|a, b| a >= b) && seeds[0] - seeds[2] <= 1 && seeds[0] < 4,
+        "{seeds:?}"
+    );
+    let table = sandbox.stoker("results --rows lr --mean").exits(0).omits("warning").stdout;
+    assert!(table.lines().any(|line| line.starts_with("2 ") && !line.ends_with('?')), "{table}");
+}
+
+#[test]
+fn settings_on_different_folds_get_no_verdict() {
+    let sandbox = with_adder();
+    let rest = "grid: {fold: [0, 1], lr: [1, 2]}\nseeds: [1, 2, 3, 4, 5]\nonly_if: fold == lr - 1";
+    let both = "grid: {fold: [0], lr: [2]}\nseeds: [1]";
+    sandbox.run(&sweep("1000*{fold}+{seed}", rest), "--name t").exits(0);
+    sandbox.run(&sweep("1000*{fold}+{seed}", both), "--name t").exits(0);
+    sandbox.stoker("best").says("unclear").says("not all settings have the same folds");
 }
 
 #[test]
@@ -133,6 +162,10 @@ fn a_baseline_is_on_the_same_data() {
 
     sandbox.run(&sweep("{dataset}+5", "params: {dataset: 10}"), "--name old").exits(0);
     assert_eq!(differences("results --against experiment=old"), json!([null, null, -3.0, null]));
+
+    sandbox.run(&sweep("{dataset}+5", "params: {dataset: 0}"), "--name new").exits(0);
+    assert_eq!(differences("results old new --against experiment=old"), json!([null, null]));
+    assert_eq!(differences("results old new --against dataset=10"), json!([null, -10.0]));
 }
 
 #[test]

@@ -41,6 +41,18 @@ fn seeds_are_added_until_the_best_point_is_clear_and_not_again() {
     sweep().omits("started");
     assert_eq!(seeds(&sandbox, "sweep.yaml"), given);
     sandbox.stoker("best").says("verdict    better");
+    // The last rivals have too few seeds for a mark of their own, but the verdict covers them.
+    sandbox.stoker("results --rows mean").says("better: ").omits("?").omits("too few");
+}
+
+#[test]
+fn earlier_runs_without_seeds_have_no_part_in_the_name_of_the_winner() {
+    let sandbox = sandbox();
+    let sweep =
+        "name: e\ncommand: sh t.sh {mean} x\nstyle: flags\ngoal: min loss\ngrid: {mean: [1, 9]}";
+    sandbox.run(sweep, "").exits(0);
+    sandbox.run(sweep, "--seeds auto").exits(0);
+    sandbox.stoker("results").says("run since with seeds").says("better: mean=1 beats mean=9 by ");
 }
 
 #[test]

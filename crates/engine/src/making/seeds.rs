@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::iproduct;
 use stoker_backend::Result;
 use stoker_host::now_ms;
 use stoker_launcher::Reply;
 use stoker_model::{LaunchKey, Plan, Problem, Run, RunKey, StoredRun, Unmade};
 use stoker_plan::{Addition, AutoSeeds, Digests, Sweep};
 use stoker_query::{StudyReader, refresh_metrics, searched};
-use stoker_results::{Results, Row, Scope};
+use stoker_results::{PointKey, Results, Row, Scope};
 use stoker_search::{Cost, NextSeed, Runs, Seeding};
 use stoker_store::Store;
 use stoker_version::Outdated;
@@ -109,9 +110,9 @@ fn next_seed(
         }
     };
     let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, &own.run)));
-    let has = |seed: &u64| row.members.iter().any(|key| by_key[key].seed == Some(*seed));
-    let seed = *auto.seeds.iter().find(|seed| !has(seed)).expect("it has fewer runs than seeds");
-    let addition = Addition::Seed(by_key[&row.members[0]], seed);
+    let (run, seed) =
+        missing_run(&Vec::from_iter(row.members.iter().map(|key| &**by_key[key])), &auto.seeds);
+    let addition = Addition::Seed(run, seed);
     let made = sweep.add(asked.position, addition, store.layout().paths(), digests);
     // Otherwise that run would be asked for without end.
     let is_new = |plan: &Plan| {
@@ -128,6 +129,16 @@ fn next_seed(
     let message = format!("`{}` gets no further seeds: {}", asked.experiment, problem.message);
     let warnings = vec![Problem { message, ..problem }];
     Ok(Answer { warnings, ..answer(Reply::Stuck, Plan::default(), None) })
+}
+
+/// The first seed that a row lacks, and a run of the point that lacks it. A row over several folds
+/// has a point for each.
+fn missing_run<'a>(runs: &[&'a Run], seeds: &[u64]) -> (&'a Run, u64) {
+    let made = HashSet::<_>::from_iter(runs.iter().map(|run| (PointKey::of_run(run), run.seed)));
+    iproduct!(seeds, runs)
+        .map(|(seed, run)| (*run, *seed))
+        .find(|(run, seed)| !made.contains(&(PointKey::of_run(run), Some(*seed))))
+        .expect("it has fewer runs than seeds")
 }
 
 /// Also returns the rows among which it has chosen.
