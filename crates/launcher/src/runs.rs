@@ -182,6 +182,9 @@ impl Runs {
     }
 
     pub fn into_stored(self) -> Vec<StoredRun> {
-        self.entries.into_iter().map(|entry| entry.stored).collect()
+        let mut runs = Vec::from_iter(self.entries.into_iter().map(|entry| entry.stored));
+        // It would keep the larger memory of the entries while the results are worked out.
+        runs.shrink_to_fit();
+        runs
     }
 }
