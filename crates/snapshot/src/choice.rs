@@ -44,10 +44,16 @@ impl Choice<'_> {
         let mut wanted = self.globs.matched_files(self.root, self.store);
         let mut links = Links::of(self.root);
         for names in [&mut wanted, &mut self.index.named, &mut self.index.sweeps] {
-            let real = names.iter().filter_map(|name| links.real_name(name));
-            names.extend(Vec::from_iter(
-                real.filter(|own| !self.root.join(own).starts_with(self.store)),
-            ));
+            let mut more = Vec::new();
+            for name in names.iter() {
+                let real = links.real_name(name);
+                if let Some(real) = real.filter(|own| !self.root.join(own).starts_with(self.store))
+                {
+                    // The link decides which file that is, so it is a source even if git ignores it.
+                    more.extend(links.above(name).map(Into::into).into_iter().chain([real]));
+                }
+            }
+            names.extend(more);
         }
         let only_named: HashSet<String> =
             self.index.named.iter().filter(|name| !found.contains_key(*name)).cloned().collect();

@@ -156,10 +156,10 @@ impl Project {
         commit: String,
         present: &Snapshot,
         archive: &mut Archive,
-    ) -> Result<Code> {
+    ) -> std::result::Result<Code, Problem> {
         let is_named = |name: &str| self.index.named.contains(name);
         let snapshot = revision::of_commit(&self.root, &commit, present, &is_named, archive)?;
-        self.code_of(&snapshot, Some(commit), None, archive)
+        Ok(self.code_of(&snapshot, Some(commit), None, archive)?)
     }
 
     /// The same for the code that an attempt has had.

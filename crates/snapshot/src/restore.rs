@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use stoker_host::Context;
 use stoker_view::Tree;
@@ -15,21 +15,44 @@ use walkdir::WalkDir;
 
 use crate::Result;
 use crate::archive::Archive;
-use crate::manifest::{Entry, Mode, Snapshot};
+use crate::manifest::{Entry, Mode, Role, Snapshot};
 use crate::secrets::{with_secrets, without_secrets};
 use crate::walk::parent;
 
-/// Writes every file of a snapshot into an empty folder, and returns the names of those that are masked.
-pub fn check_out(archive: &Archive, snapshot: &Snapshot, folder: &Path) -> Result<Vec<String>> {
+/// Writes every file of a snapshot of the project at `root` into an empty folder. Returns the names of
+/// those that are masked.
+pub fn check_out(
+    archive: &Archive,
+    snapshot: &Snapshot,
+    root: &Path,
+    folder: &Path,
+) -> Result<Vec<String>> {
     let mut masked_names = Vec::new();
     write_all(snapshot, folder, |name, entry, path| {
         let content = archive.content(entry)?;
+        if entry.mode == Mode::Link
+            && let Some(target) = target_within(snapshot, root, name, &content)
+        {
+            return symlink(target, path).at(path);
+        }
         // Snapshots of earlier formats have their secrets in them.
         let masked = without_secrets(name, &content);
         masked_names.extend((entry.is_masked || masked.is_some()).then(|| name.to_owned()));
         write(archive, entry, &masked.unwrap_or(content), path)
     })?;
     Ok(masked_names)
+}
+
+/// The relative path for a link that names sources by their whole path, and so would lead from a
+/// checkout back to the project.
+fn target_within(snapshot: &Snapshot, root: &Path, link: &str, target: &[u8]) -> Option<PathBuf> {
+    let target = Path::new(OsStr::from_bytes(target));
+    let within = target.strip_prefix(root).ok()?;
+    let is_code = |(name, entry): (&String, &Entry)| {
+        Path::new(name) == within || entry.role == Role::Code && Path::new(name).starts_with(within)
+    };
+    let relative = pathdiff::diff_paths(target, root.join(parent(link)))?;
+    snapshot.files.iter().any(is_code).then(|| Path::new(".").join(relative))
 }
 
 /// Makes the frozen copies of a snapshot, unless they are there. `present` is the project as it is

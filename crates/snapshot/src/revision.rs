@@ -1,12 +1,11 @@
 //! The snapshot of another version than the working tree, to be laid over the project as it is now.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
-use std::{fs, io};
 
-use stoker_host::Context;
+use stoker_model::Problem;
 
-use crate::Result;
 use crate::archive::Archive;
 use crate::choice::MOST_WANTED_BYTES;
 use crate::git::{self, Committed};
@@ -22,7 +21,7 @@ pub fn of_commit(
     present: &Snapshot,
     is_named: &dyn Fn(&str) -> bool,
     archive: &mut Archive,
-) -> Result<Snapshot> {
+) -> Result<Snapshot, Problem> {
     archive.hold()?;
     let mut snapshot = present.clone();
     let is_new_code = |name: &String| {
@@ -50,11 +49,14 @@ fn take_committed(
     commit: &str,
     snapshot: &mut Snapshot,
     archive: &Archive,
-) -> Result<()> {
+) -> Result<(), Problem> {
     let repository = root.join(prefix);
-    let fail = |why: &str, name: &str| Err(io::Error::other(why)).at(&root.join(name));
+    let fail = |message: String, hint: &str| Err(Problem::new(message, hint));
     if git::size(&repository, commit)?.is_none() {
-        return fail("git does not have its other commit; fetch that", prefix);
+        return fail(
+            format!("git lacks commit {commit} of {}", repository.display()),
+            "run `git fetch` there",
+        );
     }
     let mut links = Links::of(root);
     for committed @ Committed { name, mode, object } in &git::changed_entries(&repository, commit)?
@@ -78,14 +80,19 @@ fn take_committed(
         let content =
             if size.is_some() { git::content(&repository, committed)? } else { Vec::new() };
         if content.is_empty() && size != Some(0) {
-            return fail("its other version is over 256 MiB, or git cannot give it", &name);
+            return fail(
+                format!("the other version of {name} is over 256 MiB, or git cannot give it"),
+                "compare with a commit that has the same file as now",
+            );
         }
         // A folder such as `data` is often moved to another disk, with an untracked link in its place.
         if links.above(&name).is_some_and(|link| !snapshot.lacking.contains(link)) {
             if names::is_code(&name) && fs::read(root.join(&name)).is_ok_and(|now| now != content) {
                 return fail(
-                    "it differs, and is now behind a link that git does not track; add the link to git",
-                    &name,
+                    format!(
+                        "{name} differs from the commit, and is behind a link that git does not track"
+                    ),
+                    "add the link to git",
                 );
             }
             continue;

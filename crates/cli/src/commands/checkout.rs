@@ -43,7 +43,8 @@ impl Args {
         };
         let archive = Archive::at(store.layout().code_dir());
         let snapshot: Snapshot = archive.read(code.snapshot.as_deref().unwrap_or_default())?;
-        let masked = self.write(&archive, &snapshot)?;
+        let root = code.root(&store.layout().cwd(&stored.run)).to_owned();
+        let masked = self.write(&archive, &snapshot, &root)?;
 
         let folder = self.folder.display();
         note!("wrote {} to {folder}; data is not among them", count(snapshot.files.len(), "file"));
@@ -55,7 +56,6 @@ impl Args {
         }
         let cwd = self.folder.join(&code.folder);
         fs::create_dir_all(&cwd).at(&cwd)?;
-        let root = code.root(&store.layout().cwd(&stored.run)).to_owned();
         let copy = self.folder.canonicalize().at(&self.folder)?;
         let edited =
             put_parameters_in(&stored, store.layout(), &cwd.canonicalize().at(&cwd)?, &copy)?;
@@ -87,7 +87,7 @@ impl Args {
     }
 
     /// Leaves no part of a checkout, which could pass for the whole. Returns the files that are masked.
-    fn write(&self, archive: &Archive, snapshot: &Snapshot) -> Result<Vec<String>> {
+    fn write(&self, archive: &Archive, snapshot: &Snapshot, root: &Path) -> Result<Vec<String>> {
         let existed = self.folder.exists();
         if existed && !fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_none())
         {
@@ -96,7 +96,7 @@ impl Args {
                 "name a new one",
             );
         }
-        Ok(check_out(archive, snapshot, &self.folder).inspect_err(|_| {
+        Ok(check_out(archive, snapshot, root, &self.folder).inspect_err(|_| {
             _ = fs::remove_dir_all(&self.folder);
             if existed {
                 _ = fs::create_dir(&self.folder);

@@ -30,6 +30,8 @@ fn files_named_through_a_link_are_frozen_under_their_own_names() {
         assert_eq!(sandbox.read("../seen"), "old\nold\n");
         assert!(sandbox.sources("t --where i=1").contains("v2/a.yaml v2/train.sh"));
         assert_eq!(sandbox.json("ls --stale").len(), 2);
+        sandbox.stoker(&format!("checkout {} ../copy", sandbox.id("--where i=1"))).exits(0);
+        assert_eq!(sandbox.read("../copy/current/a.yaml"), "old\n");
     }
 }
 
@@ -81,4 +83,17 @@ fn a_commit_is_compared_on_data_that_has_been_moved_behind_a_link() {
 
     sandbox.write("data/prepare.sh", "OFFSET=1");
     sandbox.stoker(line).exits(2).says("data/prepare.sh").says("add the link to git");
+}
+
+#[test]
+fn an_ignored_link_that_is_moved_changes_no_frozen_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("v1/train.sh", "echo v1 >> ../seen");
+    sandbox.write("v2/train.sh", "echo v2 >> ../seen");
+    sandbox.shell("git init -q; echo current > .gitignore; ln -s v1 current");
+    sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
+    sandbox.shell("ln -sfn v2 current");
+    sandbox.stoker("rerun t --same-code").exits(0);
+    sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
+    assert_eq!(sandbox.read("../seen"), "v1\nv1\nv2\n");
 }
