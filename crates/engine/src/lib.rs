@@ -7,7 +7,9 @@ mod backends;
 mod ending;
 mod event_loop;
 mod making;
+mod overtaken;
 
 pub use backends::{Recovery, backend_for};
 pub use ending::Ending;
 pub use event_loop::EventLoop;
+pub use overtaken::Overtaken;

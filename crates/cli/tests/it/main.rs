@@ -23,6 +23,7 @@ mod live;
 mod logging;
 mod moving;
 mod notifying;
+mod overtaken;
 mod packing;
 mod pausing;
 mod provenance;

@@ -6,12 +6,13 @@ use std::time::Instant;
 use indexmap::IndexSet;
 use stoker_backend::Result;
 use stoker_launcher::{Event, Reply, Report, Update};
-use stoker_model::{Hold, LaunchKey, Plan, Run, RunEvent, RunKey, Unmade, count};
+use stoker_model::{Hold, LaunchKey, Plan, Run, RunEvent, RunKey, StoredRun, Unmade, count};
 use stoker_store::Transaction;
 use stoker_version::{Outdated, reuse_results};
 
 use super::{EventLoop, batch};
 use crate::making::{Answer, Turn};
+use crate::overtaken::Overtaken;
 
 impl EventLoop<'_> {
     /// Acts on the turns that the makers have done, and starts those that are due.
@@ -124,7 +125,7 @@ impl EventLoop<'_> {
     }
 }
 
-/// Asks for stored runs as they stand, and for a plan's runs. Returns those that are new to the launch.
+/// Asks for stored runs as they stand, and for a plan's runs. Returns those that the launcher must hear of.
 fn add_to_request(
     store: &Transaction,
     launch: LaunchKey,
@@ -134,12 +135,20 @@ fn add_to_request(
     let mut request = IndexSet::<RunKey>::from_iter(store.request(launch)?);
     let known = request.len();
     request.extend(stored);
-    // To ask for a run a second time would queue it again, if it has failed since the first.
-    let mut asked_before = HashSet::new();
+    let mut asked_before = Vec::new();
     for run in &plan.runs {
-        asked_before
-            .extend(store.find(run.id)?.filter(|(key, _)| request.contains(key)).map(|_| run.id));
+        let found = store.find(run.id)?.filter(|(key, _)| request.contains(key));
+        asked_before.extend(found.map(|(key, status)| StoredRun {
+            key,
+            run: run.clone().into(),
+            status,
+        }));
     }
+    // To ask for a run a second time would queue it again, if it has failed since the first. That is
+    // right only for one that the launch has adopted, and that has other code.
+    let again = Overtaken::among(store, &asked_before)?.keys();
+    let asked_before = asked_before.iter().filter(|own| !again.contains(&own.key));
+    let asked_before = HashSet::<_>::from_iter(asked_before.map(|own| own.run.id));
     let old = plan.runs.extract_if(.., |run| asked_before.contains(&run.id));
     plan.shared.extend(old.map(|run| (run.id, run.experiment)));
     let presets = store.presets(launch)?;
@@ -159,5 +168,5 @@ fn add_to_request(
     request.extend(keys);
     let request = Vec::from_iter(request);
     store.set_request(launch, &request)?;
-    Ok(request[known..].to_vec())
+    Ok([&request[known..], &again].concat())
 }

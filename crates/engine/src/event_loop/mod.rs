@@ -19,6 +19,7 @@ use stoker_store::{Launch, Store};
 use crate::backends::Recovery;
 use crate::ending::Ending;
 use crate::making::{DoneTurn, MakerSchedule, RunMaker};
+use crate::overtaken::Overtaken;
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -140,10 +141,33 @@ impl<'a> EventLoop<'a> {
         // Runs that are about to be added must be among the watched ones.
         self.handle_events()?;
         let changes = self.store.changes_since(&mut self.mark, self.launcher.watched())?;
+        let mut amended = Vec::new();
         for run in changes.into_iter().filter(|&run| self.launcher.watches(run)) {
-            self.events.push_back(Event::Changed(run, self.store.status(run)?));
+            match self.store.status(run)? {
+                Some(status) if status.revision() > 0 => amended.push(run),
+                status => self.events.push_back(Event::Changed(run, status)),
+            }
+        }
+        if !amended.is_empty() {
+            self.follow_amended(&amended)?;
         }
         self.handle_events().map(drop)
+    }
+
+    /// The launcher never hears of a result that an edit has overtaken, so no run starts from it.
+    fn follow_amended(&mut self, keys: &[RunKey]) -> Result<()> {
+        let mut runs = self.store.runs_with_keys(keys)?;
+        let overtaken = Overtaken::among(self.store, &runs)?;
+        let late = overtaken.keys();
+        if let Some(note) = overtaken.settle(self.store, &self.recovery)? {
+            (self.report)(Report::Note(note));
+        }
+        runs.retain(|own| !late.contains(&own.key));
+        // A run can be queued again only once its job has left, which is a further change.
+        let settled = self.store.runs_with_keys(&late)?.into_iter();
+        runs.extend(settled.filter(|own| own.status.task().is_none()));
+        self.events.extend(runs.into_iter().map(|own| Event::Changed(own.key, Some(own.status))));
+        Ok(())
     }
 
     /// Handles events until none is left. Tells whether they led to any action.

@@ -86,13 +86,15 @@ impl Launcher {
         }
     }
 
-    /// The rest of the recipe may be for another launcher's environment.
+    /// Takes the limits, and the code of a later `run`. The rest of the recipe may be for another
+    /// launcher's environment.
     pub(super) fn amend(&mut self, run: RunKey, new: &Recipe) {
         let Some(position) = self.runs.position(run) else { return };
         let own = Arc::make_mut(&mut self.runs[position].stored.run);
-        let Recipe { priority, memory_mib, timeout, retries, .. } = *new;
+        let Recipe { priority, memory_mib, timeout, retries, frozen, wiring, .. } = new.clone();
+        let old = Recipe::clone(&own.recipe);
         own.recipe =
-            Recipe { priority, memory_mib, timeout, retries, ..Recipe::clone(&own.recipe) }.into();
+            Recipe { priority, memory_mib, timeout, retries, frozen, wiring, ..old }.into();
         self.requeue(position);
     }
 

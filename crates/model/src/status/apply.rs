@@ -196,7 +196,8 @@ impl Status {
             let hold = self.hold.clone().filter(|_| self.is_paused());
             let finished = self.has_finished().then(|| Arc::new(self.clone()));
             let earlier = finished.or_else(|| self.earlier.clone());
-            return Some(Self { numbering, queued_by, hold, earlier, ..Self::default() });
+            let revision = self.revision;
+            return Some(Self { numbering, queued_by, hold, earlier, revision, ..Self::default() });
         }
         // Whoever runs the sweep again has mended it. A pause is the user's own word, and stays.
         if let Some(Hold::Breaker(_)) = self.hold() {

@@ -1,0 +1,100 @@
+//! The sources are edited, and the sweep is run again, while its runs are under way.
+
+use serde_json::Value;
+
+use crate::support::{Background, Cluster, Sandbox, wait_until};
+
+const HEAD: &str = "command: sh t.sh\ngoal: min loss\ngpus: 0\nshared: [../seen, ../started]";
+const GRID: &str = "grid: {x: [1, 2, 3]}";
+
+fn write_trainer(sandbox: &Sandbox, loss: u8) {
+    let wait = "echo $$ > ../started; until [ -e ../go ]; do sleep 0.02; done";
+    sandbox.write("t.sh", format!("{wait}; echo {loss} >> ../seen; echo loss {loss}.$2"));
+}
+
+/// Returns once a run waits with the code that gives a loss of 1.
+fn begin(sandbox: &Sandbox, rest: &str, flags: &str) -> Background {
+    write_trainer(sandbox, 1);
+    let launcher = sandbox.launch(&format!("{HEAD}\n{rest}"), &format!("-j 1 {flags}"));
+    sandbox.pid_in("../started");
+    launcher
+}
+
+/// Lets the runs go on once the new launch is in the store.
+fn run_again(sandbox: &Sandbox, flags: &str) -> Background {
+    let launches = || -> u32 {
+        let store = rusqlite::Connection::open(sandbox.work.join(".stoker/stoker.db")).unwrap();
+        store.query_row("SELECT count(*) FROM launches", [], |row| row.get(0)).unwrap()
+    };
+    let before = launches();
+    let launcher = sandbox.spawn(&format!("run sweep.yaml {flags}"));
+    wait_until("the second launch", || launches() > before);
+    sandbox.write("../go", "");
+    launcher
+}
+
+fn levels(sandbox: &Sandbox) -> Vec<u8> {
+    let level = |row: &Value| row["metrics"]["loss"]["mean"].as_f64().unwrap() as u8;
+    sandbox.json("results").iter().map(level).collect()
+}
+
+#[test]
+fn a_grid_ends_up_to_date_whether_its_first_launcher_lives_or_not() {
+    for is_killed in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut old = Some(begin(&sandbox, GRID, ""));
+        old.take_if(|_| is_killed).map(Background::kill);
+        write_trainer(&sandbox, 2);
+        run_again(&sandbox, "-j 1").wait().exits(0).omits("out of date");
+        old.map(|own| own.wait().exits(0));
+        assert_eq!(levels(&sandbox), [2, 2, 2]);
+        assert_eq!(sandbox.sorted_lines("../seen"), ["1", "2", "2", "2"]);
+    }
+}
+
+#[test]
+fn a_run_is_not_repeated_if_the_edit_is_kept_or_is_of_a_file_that_it_has_not_read() {
+    for (edited, flags) in [("t.sh", "--keep"), ("plot.sh", "")] {
+        let sandbox = Sandbox::new();
+        let old = begin(&sandbox, GRID, "");
+        sandbox.shell(&format!("echo >> {edited}; echo true >> {edited}"));
+        run_again(&sandbox, flags).wait().exits(0).omits("out of date");
+        old.wait().exits(0);
+        assert_eq!(sandbox.sorted_lines("../seen"), ["1", "1", "1"]);
+        sandbox.stoker("run sweep.yaml").says("nothing to do");
+    }
+}
+
+#[test]
+fn a_search_and_further_seeds_end_with_the_new_code_alone() {
+    for rest in ["search: {x: {int: [1, 9]}}\ncount: 4", "grid: {x: [1, 2]}\nseeds: auto"] {
+        let sandbox = Sandbox::new();
+        let old = begin(&sandbox, rest, "");
+        write_trainer(&sandbox, 2);
+        run_again(&sandbox, "-j 1").wait().exits(0).omits("out of date");
+        old.wait().exits(0);
+        assert!(levels(&sandbox).iter().all(|level| *level == 2));
+    }
+}
+
+#[test]
+fn no_run_starts_from_a_result_that_an_edit_has_overtaken() {
+    let sandbox = Sandbox::new();
+    let experiments =
+        "experiments:\n- {name: a}\n- {name: b, after: a, command: 'sh b.sh', style: none}";
+    sandbox.write("b.sh", "echo b >> ../seen; echo loss 0");
+    let old = begin(&sandbox, experiments, "");
+    write_trainer(&sandbox, 2);
+    run_again(&sandbox, "").wait().exits(0);
+    old.wait().exits(0);
+    assert_eq!(sandbox.read("../seen"), "1\n2\nb\n");
+}
+
+#[test]
+fn so_it_is_on_slurm() {
+    let Some(cluster) = Cluster::start("") else { return };
+    begin(&cluster, GRID, "--on slurm").kill();
+    write_trainer(&cluster, 2);
+    run_again(&cluster, "--on slurm -j 1").wait().exits(0).says("before your edit");
+    assert_eq!(levels(&cluster), [2, 2, 2]);
+}

@@ -1,0 +1,93 @@
+//! Runs that were under way when their sweep was run again with other code.
+//!
+//! Only at its end is it known what a run has read, and so whether the edit has made it out of date.
+
+use stoker_backend::Result;
+use stoker_model::{Plan, Run, RunId, RunKey, State, StoredRun, count};
+use stoker_query::refresh_metrics;
+use stoker_store::{Store, Transaction};
+use stoker_version::Outdated;
+
+use crate::backends::Recovery;
+
+/// Runs whose last attempt has read other code than they are now asked for with.
+pub struct Overtaken {
+    runs: Vec<StoredRun>,
+}
+
+impl Overtaken {
+    pub fn among<'r>(store: &Store, runs: impl IntoIterator<Item = &'r StoredRun>) -> Result<Self> {
+        let mut others = Vec::new();
+        for stored in runs {
+            if stored.status.state() != State::Cancelled && has_other_code(store, stored)? {
+                others.push(stored.clone());
+            }
+        }
+        if !others.is_empty() {
+            let asked = Vec::from_iter(others.iter().map(|own| Run::clone(&own.run)));
+            let outdated = Outdated::among(store, &asked)?.ids;
+            others.retain(|own| outdated.contains(&own.run.id));
+        }
+        Ok(Self { runs: others })
+    }
+
+    pub(crate) fn keys(&self) -> Vec<RunKey> {
+        self.runs.iter().map(|own| own.key).collect()
+    }
+
+    /// Queues them again, unless `--keep` has been given. Returns a note that says so.
+    pub fn settle(mut self, store: &Store, recovery: &Recovery) -> Result<Option<String>> {
+        if self.runs.is_empty() {
+            return Ok(None);
+        }
+        let handed = Vec::from_iter(store.submissions()?.into_iter().flat_map(|own| own.runs));
+        let mut handed = store.runs_with_keys(&handed)?;
+        handed.retain(|own| self.runs.iter().any(|old| comes_from(&own.run, old.run.id)));
+        recovery.take_back(store, &Vec::from_iter(handed.iter().map(|own| own.key)))?;
+        // Their numbers stay to be compared with, and their files may not.
+        refresh_metrics(store, &mut self.runs)?;
+        let redone = store.write(|store| keep_or_redo(store, &self.keys()))?;
+        Ok((redone > 0).then(|| {
+            let runs = count(redone, "run");
+            format!("{runs} had begun before your edit, and will be done again")
+        }))
+    }
+}
+
+/// The newest launch that has asked for a run decides. Returns how many are queued again.
+fn keep_or_redo(store: &Transaction, keys: &[RunKey]) -> Result<usize> {
+    let running = Vec::from_iter(store.open_attempts()?.iter().map(|attempt| attempt.run));
+    let running = store.runs_with_keys(&running)?;
+    let requests = store.requests()?;
+    let mut redone = 0;
+    // Another launcher may have seen to them meanwhile.
+    for stored in Overtaken::among(store, &store.runs_with_keys(keys)?)?.runs {
+        let Some((launch, _)) = requests.iter().rfind(|(_, runs)| runs.contains(&stored.key))
+        else {
+            continue;
+        };
+        let (id, runs) = (stored.run.id, vec![Run::clone(&stored.run)]);
+        let is_in_use = running.iter().any(|own| comes_from(&own.run, id));
+        if launch.options.keep_results {
+            Outdated::among(store, &runs)?.keep(store)?;
+        } else if stored.status.task().is_none() && !is_in_use {
+            store.add(
+                &Plan { runs, outdated: [id].into(), ..Plan::default() },
+                launch.key,
+                false,
+            )?;
+            redone += 1;
+        }
+    }
+    Ok(redone)
+}
+
+/// Whether a run's last attempt had another snapshot than its next one would have.
+fn has_other_code(store: &Store, StoredRun { key, run, status }: &StoredRun) -> Result<bool> {
+    let Some(frozen) = &run.recipe.frozen else { return Ok(false) };
+    Ok(store.code(*key, status)?.is_some_and(|code| code.snapshot != frozen.snapshot))
+}
+
+fn comes_from(run: &Run, id: RunId) -> bool {
+    run.lineage().any(|own| own == id)
+}
