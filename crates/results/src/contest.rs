@@ -1,7 +1,7 @@
 //! Whether the best point is better than its rivals.
 
 use crate::ranking::Standing;
-use crate::sequential::Comparison;
+use crate::sequential::{Comparison, seeds_needed};
 use crate::statistics::Statistic;
 
 /// The points that have a rank, best first. Lower is better.
@@ -37,7 +37,12 @@ impl Contest {
         // To beat all rivals is harder the more there are, so their number adds no risk. But each
         // point that is no rival has had a try at it too.
         let tries = self.points.len() - self.rivals.len();
-        Comparison::of(&self.points[0].values, &self.points[rival].values, tries)
+        let [best, rival] = [0, rival].map(|at| &self.points[at]);
+        // Folds differ so much that only a paired test can show a lead, or that there is none.
+        let lacks_pairs =
+            |own: &Standing| own.has_folds && own.values.0.len() < seeds_needed(tries);
+        Comparison::of(&best.values, &rival.values, tries)
+            .filter(|_| !lacks_pairs(best) && !lacks_pairs(rival))
     }
 
     /// The best point less the own setting. Every other point has had a try at beating that.
@@ -54,9 +59,11 @@ impl Contest {
         !self.rivals.is_empty() && self.rivals().all(|rival| self.beats(rival))
     }
 
-    /// Whether neither the best point nor a rival has two different values.
+    /// Whether the seed changes no value of the best point, and none of a rival.
     pub fn is_flat(&self, rival: usize) -> bool {
-        [0, rival].iter().all(|&at| self.statistic(at).std.is_none_or(|std| std.0 == 0.0))
+        [0, rival].iter().all(|&at| {
+            self.points[at].has_equal_seeds || self.statistic(at).std.is_none_or(|std| std.0 == 0.0)
+        })
     }
 
     pub fn statistic(&self, at: usize) -> Statistic {

@@ -2,12 +2,15 @@
 //! best mean over them. The best setting of each fold by itself would have that fold's luck.
 
 use indexmap::IndexMap;
-use stoker_model::{DataKey, Key};
+use stoker_model::{DataKey, Key, RunKey};
 
 use crate::figures::Scale;
 use crate::row::{Measure, Row};
-use crate::statistics::Statistic;
+use crate::statistics::{Sample, Statistic};
 use crate::table::Results;
+
+/// If seeds change no number on so many folds, they would change none on the others.
+const EQUAL_FOLDS: usize = 3;
 
 impl Results {
     /// Empty for a search, which tries other settings on each fold.
@@ -34,13 +37,10 @@ impl Results {
         Some(rows.filter(|&at| self.goal_values(&self.rows[at]).is_some()).collect())
     }
 
-    /// As a table spells it. Each fold has the same weight, however many seeds it has.
-    pub(crate) fn best_mean_over_folds(&self) -> Option<String> {
-        let (table, rows_of) = self.settings().filter(|(table, _)| table.data_keys().is_empty())?;
-        let folds = rows_of[*table.order().first()?].iter();
-        let means =
-            folds.filter_map(|&at| Some(self.goal_values(&self.rows[at])?.statistic.mean.0));
-        let mean = Statistic::of(means).mean.0;
+    /// As a table spells it. Call it on the table [over the folds](Self::over_folds).
+    pub(crate) fn best_mean(&self) -> Option<String> {
+        let best = self.ranked_rows().next().filter(|_| self.data_keys().is_empty())?;
+        let mean = self.goal_values(best)?.statistic.mean.0;
         Some(Scale::of([mean].into_iter(), None).spell(mean))
     }
 
@@ -70,18 +70,21 @@ impl Results {
         Some((table, settings.into_values().collect()))
     }
 
-    /// One row for the folds of a setting.
+    /// One row for the folds of a setting. Each fold has the same weight, however many seeds it has.
     fn joined(&self, rows: &[&Row], folds: &[Key]) -> Row {
         let mut all = Row { experiment: rows[0].experiment.clone(), ..Row::default() };
+        let measures = Vec::from_iter(rows.iter().filter_map(|row| self.goal_values(row)));
+        let rounds = measures.iter().map(|own| own.originals().count()).min().unwrap_or(0);
+        let repeated = Vec::from_iter(measures.iter().filter(|own| own.runs.len() > 1));
+        all.has_equal_seeds = repeated.len() >= measures.len().min(EQUAL_FOLDS)
+            && repeated.iter().all(|own| own.statistic.std.is_none_or(|std| std.0 == 0.0));
         let mut runs = Vec::new();
         for row in rows {
             let fold = row.point(folds);
             let values = self.goal_values(row);
+            let taken = values.into_iter().flat_map(|own| own.stand_ins(rounds));
             runs.extend(
-                values
-                    .into_iter()
-                    .flat_map(Measure::originals)
-                    .map(|&(key, (seed, value))| (key, (Some(fold.with_seed(seed)), value))),
+                taken.map(|(key, (seed, value))| (key, (Some(fold.with_seed(seed)), value))),
             );
             all.folds.extend(values.map(|_| fold));
             all.awaits_fold |= values.is_none() && row.open > 0;
@@ -97,6 +100,18 @@ impl Results {
 
     fn goal_values<'r>(&self, row: &'r Row) -> Option<&'r Measure> {
         row.metrics.get(self.goal_column.as_ref()?).filter(|_| row.no_rank.is_none())
+    }
+}
+
+impl Measure {
+    /// Its first `count` runs, moved so that they have the mean of all.
+    fn stand_ins(&self, count: usize) -> impl Iterator<Item = (RunKey, Sample)> {
+        let first = move || self.originals().take(count);
+        let shift = match self.originals().count() > count {
+            true => self.statistic.mean.0 - Statistic::of(first().map(|own| own.1.1)).mean.0,
+            false => 0.0,
+        };
+        first().map(move |&(key, (seed, value))| (key, (seed, value + shift)))
     }
 }
 

@@ -16,7 +16,10 @@ pub struct Standing {
     /// The seeds whose run has failed, or has finished without a value.
     lost: Vec<Option<Seed>>,
     has_diverged: bool,
-    data_set: Option<PointKey>,
+    pub(crate) data_set: Option<PointKey>,
+    pub(crate) has_folds: bool,
+    /// Its values differ only from fold to fold.
+    pub(crate) has_equal_seeds: bool,
 }
 
 impl Standing {
@@ -28,11 +31,7 @@ impl Standing {
     ) -> Self {
         let values = BySeed::from_iter(values);
         let has_diverged = has_diverged || values.0.iter().any(|(_, value)| !value.is_finite());
-        Self { values, lost, has_diverged, data_set: None }
-    }
-
-    pub(crate) fn on(self, data_set: Option<PointKey>) -> Self {
-        Self { data_set, ..self }
+        Self { values, lost, has_diverged, ..Self::default() }
     }
 
     /// Over the finished seeds, if there are any.
@@ -60,7 +59,7 @@ pub fn rank(points: &[Standing]) -> Vec<usize> {
     let forgiven = HashMap::<_, _>::from_iter(data_sets.into_iter().map(|(data_set, own)| {
         (data_set, if own.len() > 1 { lost_by_all(&own) } else { everywhere.clone() })
     }));
-    let has_rank = |Standing { values, lost, has_diverged, data_set }: &Standing| {
+    let has_rank = |Standing { values, lost, has_diverged, data_set, .. }: &Standing| {
         !values.0.is_empty()
             && !has_diverged
             && lost.iter().all(|seed| forgiven[data_set].contains(seed))

@@ -61,6 +61,8 @@ pub struct Row {
     pub(crate) folds: HashSet<PointKey>,
     /// One of its folds has open runs, and no value yet.
     pub(crate) awaits_fold: bool,
+    /// Its values differ from fold to fold, and not with the seed.
+    pub(crate) has_equal_seeds: bool,
     /// How many points it was chosen from.
     pub(crate) tries: usize,
     /// The seeds whose run has failed, or has finished without the goal.
@@ -179,6 +181,16 @@ impl Row {
         self.members.len() - self.finished - self.failed - self.diverged - self.stopped
     }
 
+    /// How many folds its mean is over. Without folds it is 1.
+    pub fn fold_count(&self) -> usize {
+        self.folds.len().max(1)
+    }
+
+    /// Whether one of its numbers comes from this run.
+    pub fn has_value_of(&self, run: RunKey) -> bool {
+        self.metrics.values().flat_map(Measure::values).any(|(key, _)| key == run)
+    }
+
     /// Whether it has a rank, or would have one if its runs had gone well.
     pub(crate) fn is_current(&self) -> bool {
         matches!(self.no_rank, None | Some(NoRank::LostSeeds))
@@ -278,7 +290,11 @@ impl Row {
         let values = runs
             .filter(|(key, _)| counted(*key))
             .map(|&(_, (seed, value))| (seed, goal.orient(value)));
-        Standing::new(values, self.lost.clone(), self.diverged > 0).on(self.data_set)
+        let mut standing = Standing::new(values, self.lost.clone(), self.diverged > 0);
+        standing.data_set = self.data_set;
+        (standing.has_folds, standing.has_equal_seeds) =
+            (self.folds.len() > 1, self.has_equal_seeds);
+        standing
     }
 }
 
@@ -303,7 +319,7 @@ impl Measure {
     }
 
     /// Runs that have ignored their seed, and so are copies of each other, count as one.
-    pub(crate) fn originals(&self) -> impl Iterator<Item = &(RunKey, Sample)> {
+    pub(crate) fn originals(&self) -> impl Iterator<Item = &(RunKey, Sample)> + Clone {
         self.runs.iter().take(self.statistic.n.max(1))
     }
 

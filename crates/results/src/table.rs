@@ -234,8 +234,8 @@ impl Results {
             let mean = row.metrics.get(column).map(|measure| goal.orient(measure.statistic.mean.0));
             mean.filter(|mean| mean.is_finite()).unwrap_or(f64::INFINITY)
         };
-        let (order, folds) = (self.order(), self.fold_keys());
-        (1..).zip(order).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
+        let over_folds = self.over_folds();
+        (1..).zip(self.order()).for_each(|(rank, at)| self.rows[at].rank = Some(rank));
         for row in self
             .rows
             .iter_mut()
@@ -246,11 +246,18 @@ impl Results {
         let place = |row: &Row| row.rank.unwrap_or(usize::MAX);
         self.rows.sort_by(|a, b| place(a).cmp(&place(b)).then_with(|| mean(a).total_cmp(&mean(b))));
 
+        if let Some(settings) = over_folds {
+            let (keys, best) = (self.fold_keys(), settings.best_mean());
+            let is_ranked = self.ranked_rows().next().is_some();
+            self.caveats.extend(is_ranked.then_some(Caveat::RankedOnFolds { keys, best }));
+            let lucky = settings
+                .caveats
+                .into_iter()
+                .rfind(|own| matches!(own, Caveat::LuckySurvivors { .. }));
+            return self.caveats.extend(lucky);
+        }
         let ranked = &self.rows[..self.ranked_rows().count()];
-        if !folds.is_empty() && !ranked.is_empty() {
-            let best = self.best_mean_over_folds();
-            self.caveats.push(Caveat::RankedOnFolds { keys: folds, best });
-        } else if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
+        if !ranked.is_sorted_by(|a, b| mean(a) <= mean(b)) {
             self.caveats.push(Caveat::RankedOnSharedSeeds);
         }
         let best = ranked.first().map_or(f64::INFINITY, mean);

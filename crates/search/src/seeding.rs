@@ -113,9 +113,10 @@ impl Seeding<'_> {
     fn is_hopeless(&self, rival: usize) -> bool {
         let [best, other] = [0, rival].map(|at| self.runs[at]);
         let seeds = (best.made - best.open).min(other.made - other.open);
-        let Some(test) = self.contest.compare(rival) else {
-            return seeds >= EQUAL_SEEDS && self.contest.is_flat(rival);
-        };
+        if seeds >= EQUAL_SEEDS && self.contest.is_flat(rival) {
+            return true;
+        }
+        let Some(test) = self.contest.compare(rival) else { return false };
         let within_budget = |left: usize| (best.made + other.made + left) / 2;
         let most = self.runs_left.map_or(self.most_seeds, within_budget).min(self.most_seeds);
         // A budget is there to be spent on the choice, also if no verdict will come of it.

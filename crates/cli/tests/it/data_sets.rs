@@ -74,6 +74,45 @@ fn folds_get_one_verdict_and_take_turns_at_further_seeds() {
 }
 
 #[test]
+fn a_fold_with_more_seeds_has_no_more_weight() {
+    let sandbox = with_adder();
+    // Setting 1 wins the first fold by 100, and loses the other two by 200.
+    let sum = "{lr}==1?{fold}?1200+{seed}:900+{seed}:1000+{seed}";
+    for rest in
+        ["[0, 1, 2]}\nseeds: [1]", "[0]}\nseeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13]"]
+    {
+        sandbox.run(&sweep(sum, &format!("grid: {{lr: [1, 2], fold: {rest}")), "--name t").exits(0);
+    }
+    assert_eq!(of_each(&sandbox.json("best"), "/params/lr"), json!([2, 2, 2]));
+    sandbox.stoker("results").says("the best mean is 1003");
+}
+
+#[test]
+fn seeds_go_to_no_fold_that_fails_and_to_no_trainer_that_ignores_them() {
+    let grid = "grid: {fold: [0, 1, 2], lr: [1, 2]}\nseeds: auto";
+    let sandbox = with_adder();
+    sandbox.run(&sweep("10*{fold}*{lr}+{lr}", grid), "-j 1").exits(0).says("the same number");
+    assert!(sandbox.json("ls").len() <= 12);
+
+    let sandbox = with_adder();
+    sandbox.run(&sweep("{seed}%7+100*{lr}+1/{fold}", grid), "-j 1").exits(1).says("better: lr=1");
+    assert_eq!(sandbox.json("ls --where fold=0").len(), 2);
+}
+
+#[test]
+fn each_of_many_folds_may_get_a_second_seed() {
+    let sandbox = with_adder();
+    let folds = format!("{:?}", Vec::from_iter(0..20));
+    // The lead is nearly clear after one seed on each fold.
+    let sum = "{lr}==1?103:100+{fold}%2*20-4+{seed}%5";
+    sandbox
+        .run(&sweep(sum, &format!("grid: {{fold: {folds}, lr: [1, 2]}}\nseeds: auto")), "")
+        .exits(0)
+        .says("better: lr=1");
+    assert!(sandbox.json("ls").len() > 40);
+}
+
+#[test]
 fn settings_on_different_folds_get_no_verdict() {
     let sandbox = with_adder();
     let rest = "grid: {fold: [0, 1], lr: [1, 2]}\nseeds: [1, 2, 3, 4, 5]\nonly_if: fold == lr - 1";
@@ -94,7 +133,11 @@ fn a_fold_that_a_setting_lacks_or_has_lost_counts_like_such_a_seed() {
 
     let sandbox = with_adder();
     let sweep = self::sweep("100-{lr}{fold}", "grid: {fold: [8, 9], lr: [1, 9]}");
-    sandbox.run(&sweep, "").exits(1).says("lr=9 has the best mean but no rank");
+    sandbox
+        .run(&sweep, "")
+        .exits(1)
+        .says(" lr=9 has the best mean but no rank")
+        .omits("fold=8 lr=9 has");
 }
 
 #[test]

@@ -16,6 +16,7 @@ use stoker_store::Store;
 use stoker_version::Outdated;
 
 use super::answer::{Answer, SearchState};
+use crate::overtaken::Overtaken;
 
 #[derive(Default)]
 pub struct SeedDriver {
@@ -79,6 +80,10 @@ fn next_seed(
         warnings: Vec::new(),
         search: Some(SearchState { newest, adopted: Vec::new(), points_left: 0, note }),
     };
+    let amended = runs.iter().filter(|own| own.status.revision() > 0);
+    if !Overtaken::among(store, amended)?.keys().is_empty() {
+        return Ok(answer(Reply::Wait, Plan::default(), None));
+    }
     let Some(results) = table(store, &mut runs, reader)? else {
         return Ok(answer(Reply::Done, Plan::default(), None));
     };
@@ -109,9 +114,9 @@ fn next_seed(
             return Ok(answer(Reply::Done, Plan::default(), Some(note)));
         }
     };
-    let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, &own.run)));
+    let by_key = HashMap::<_, _>::from_iter(runs.iter().map(|own| (own.key, own)));
     let (run, seed) =
-        missing_run(&Vec::from_iter(row.members.iter().map(|key| &**by_key[key])), &auto.seeds);
+        missing_run(&Vec::from_iter(row.members.iter().map(|key| by_key[key])), row, &auto.seeds);
     let addition = Addition::Seed(run, seed);
     let made = sweep.add(asked.position, addition, store.layout().paths(), digests);
     // Otherwise that run would be asked for without end.
@@ -132,26 +137,27 @@ fn next_seed(
 }
 
 /// The first seed that a row lacks, and a run of the point that lacks it. A row over several folds
-/// has a point for each.
-fn missing_run<'a>(runs: &[&'a Run], seeds: &[u64]) -> (&'a Run, u64) {
-    let made = HashSet::<_>::from_iter(runs.iter().map(|run| (PointKey::of_run(run), run.seed)));
-    iproduct!(seeds, runs)
-        .map(|(seed, run)| (*run, *seed))
-        .find(|(run, seed)| !made.contains(&(PointKey::of_run(run), Some(*seed))))
+/// has a point for each, and a fold that has given no value gets no further seed.
+fn missing_run<'a>(members: &[&'a StoredRun], row: &Row, seeds: &[u64]) -> (&'a Run, u64) {
+    let place = |run: &Run, seed| (PointKey::of_run(run), seed);
+    let made = HashSet::<_>::from_iter(members.iter().map(|own| place(&own.run, own.run.seed)));
+    let is_alive = |own: &&&StoredRun| !own.status.state().has_ended() || row.has_value_of(own.key);
+    iproduct!(seeds, members.iter().filter(is_alive))
+        .map(|(seed, own)| (&*own.run, *seed))
+        .find(|&(run, seed)| !made.contains(&place(run, Some(seed))))
         .expect("it has fewer runs than seeds")
 }
 
 /// Also returns the rows among which it has chosen.
-fn next_in(
-    results: &Results,
-    most_seeds: usize,
-    runs_left: Option<usize>,
-) -> (NextSeed, Vec<&Row>) {
+fn next_in(results: &Results, seeds: usize, runs_left: Option<usize>) -> (NextSeed, Vec<&Row>) {
     let is_awaited =
         |row: &&Row| row.rank.is_none() && row.no_rank.is_none() && row.open == row.members.len();
     let rows = Vec::from_iter(results.ranked_rows().chain(results.rows.iter().filter(is_awaited)));
     let runs =
         Vec::from_iter(rows.iter().map(|row| Runs { made: row.members.len(), open: row.open }));
+    // Folds share the seeds of a point, in whole rounds. It takes two rounds to see the noise.
+    let folds = results.ranked_rows().map(Row::fold_count).min().unwrap_or(1);
+    let most_seeds = folds * seeds.div_ceil(folds).max(seeds.min(2));
     (Seeding { contest: &results.contest(), runs: &runs, most_seeds, runs_left }.next(), rows)
 }
 
