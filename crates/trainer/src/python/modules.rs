@@ -65,8 +65,8 @@ impl<'a> Modules<'a> {
         let above = first.ancestors().take(levels + 1).chain([cwd]);
         let usual = above.flat_map(|folder| [folder.to_owned(), folder.join("src")]);
         let given = python_path.iter().map(|folder| cwd.join(folder));
-        let roots = [first.to_owned()].into_iter().chain(given).chain(usual);
-        let roots = roots.filter_map(|folder| files.real(&folder)).collect();
+        let others = given.chain(usual).filter_map(|folder| root_at(files, &folder));
+        let roots = files.real(first).into_iter().chain(others).collect();
         let (all, packages, known, listings) = Default::default();
         Self { files, all, packages, roots, known, listings }
     }
@@ -134,8 +134,8 @@ impl<'a> Modules<'a> {
             let bases = Vec::from_iter(self.roots.iter().cloned().chain([folder.to_owned()]));
             // An empty name is most often the folder above, made with `dirname`.
             let name = if name.is_empty() { ".." } else { name };
-            self.roots
-                .extend(bases.iter().rev().find_map(|base| self.files.real(&base.join(name))));
+            let root = bases.iter().rev().find_map(|base| root_at(self.files, &base.join(name)));
+            self.roots.extend(root);
         }
     }
 
@@ -149,6 +149,18 @@ impl<'a> Modules<'a> {
         }
         found
     }
+}
+
+/// `None` for a folder of installed packages, which a cluster's `module load` puts on the path.
+/// Those are no part of the program, and are never edited.
+fn root_at(files: &dyn Files, folder: &Path) -> Option<PathBuf> {
+    let root = files.real(folder)?;
+    let is_installed = |name: &String| {
+        name.ends_with(".dist-info") && files.real(&root.join(name).join("RECORD")).is_some()
+    };
+    let has_packages = ["site-packages", "dist-packages"].iter().any(|name| root.ends_with(name))
+        || files.list(&root).iter().any(is_installed);
+    (!has_packages).then_some(root)
 }
 
 fn parse_all(files: &dyn Files, paths: &[PathBuf], role: Role) -> Vec<(Module, Imports)> {

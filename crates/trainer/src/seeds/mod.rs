@@ -12,7 +12,9 @@ use ruff_python_ast::Expr;
 use ruff_text_size::Ranged;
 use stoker_model::{Edit, Key, Shape, is_among, listed};
 
-use self::origins::{SLOT, is_chance, is_drawn, is_fixed, is_repeated, origins};
+use self::origins::{
+    SLOT, is_chance, is_drawn, is_fixed, is_more_than_a_seed, is_repeated, origins,
+};
 use self::sinks::{Library, Sink};
 use self::split::Purpose;
 use crate::names::{has_word, is_alike};
@@ -85,12 +87,17 @@ impl<'p> Seeder<'_, 'p, '_> {
     fn wire_sink(&mut self, (sink, traces): &Seeding<'p>) {
         let has_option = traces.iter().any(|own| matches!(own.origin, Origin::Option(_)));
         let mut follows = sink.seed.is_none() && sink.takes_runs_seed;
-        let mut loops = false;
+        let mut is_shifted = false;
         for traced in traces {
             let site = traced.call.unwrap_or(sink.call);
             match (&traced.origin, split::purpose(self.program, sink, site, &traced.names)) {
                 (Origin::Option(_), _) if self.follows_option => follows = true,
-                (Origin::Loop, Purpose::Training) => loops = true,
+                (Origin::Option(_), Purpose::Training) if self.program.inquiry.is_seed_placed => {
+                    follows = true
+                }
+                (origin, Purpose::Training) if is_more_than_a_seed(origin, self.key) => {
+                    is_shifted = true
+                }
                 (Origin::Place(place), Purpose::Training) if is_fixed(place) => {
                     self.replace(sink, place);
                     follows = true;
@@ -106,13 +113,13 @@ impl<'p> Seeder<'_, 'p, '_> {
                 _ => {}
             }
         }
-        if let Some(node) = sink.seed.filter(|_| loops && !follows) {
+        if let Some(node) = sink.seed.filter(|_| is_shifted && !follows) {
             self.shift(node);
         }
         let source = |call: &Call| self.program.index.source(call.scope);
         let is_sure =
             |call: &Call| call.condition.is_none_or(|test| has_word(source(call).of(test), "seed"));
-        if (follows || loops)
+        if (follows || is_shifted)
             && is_sure(sink.call)
             && traces.iter().filter_map(|own| own.call).all(is_sure)
         {
@@ -263,10 +270,10 @@ impl<'p> Seeder<'_, 'p, '_> {
         );
     }
 
-    /// A program that goes through several seeds itself gets as many others in each run.
+    /// A program that goes through several seeds, or seeds with a setting, gets as many others in each run.
     fn shift(&mut self, node: Node) {
         let own = self.program.index.source(node.scope).of(node.expr);
-        let sides = [format!("({own}) + 1000 * ("), " % 1000000)".to_owned()];
+        let sides = [format!("(({own}) or 0) + 1000 * ("), " % 1000000)".to_owned()];
         self.surround(node, Some(sides), "added to each of the program's own seeds");
     }
 

@@ -3,7 +3,7 @@
 use ruff_python_ast::{Expr, Operator};
 use stoker_model::{Shape, Slot, Syntax, is_among};
 
-use crate::names::has_word;
+use crate::names::{has_word, is_alike};
 use crate::places::Place;
 use crate::program::Program;
 use crate::python::syntax::{last_name, literal};
@@ -42,6 +42,23 @@ pub fn origins<'p>(program: &'p Program<'p>, node: Node<'p>, depth: usize) -> Ve
             .collect()
     };
     program.origins(node).into_iter().flat_map(through).collect()
+}
+
+/// Whether it is a loop, or a value such as `--run` or `N` whose name does not say that it is a seed.
+/// The program may use that for more, so it must keep its value.
+pub fn is_more_than_a_seed(origin: &Origin, key: &str) -> bool {
+    let says_seed = |name: &str| {
+        is_alike(name, key)
+            || ["seed", "rand", "rng"].iter().any(|own| name.to_lowercase().contains(own))
+    };
+    match origin {
+        Origin::Loop => true,
+        Origin::Option(option) => !option.names().chain([&*option.dest]).any(says_seed),
+        Origin::Place(place) => {
+            !place.path.is_empty() && !place.path.iter().copied().any(says_seed)
+        }
+        Origin::Computed(_) => false,
+    }
 }
 
 /// Whether it is a number in the program's code.

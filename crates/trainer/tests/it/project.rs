@@ -13,6 +13,7 @@ const TOP: &str = "/project";
 pub struct Project {
     files: BTreeMap<PathBuf, Vec<u8>>,
     pub gpus: u32,
+    pub python_path: Vec<PathBuf>,
 }
 
 /// What one run gets.
@@ -53,7 +54,7 @@ impl Project {
         let whole = format!("train.py\n{text}");
         let files = whole.split("\n--- ").filter_map(|file| file.split_once('\n'));
         let files = files.map(|(name, content)| (Path::new(TOP).join(name), content.into()));
-        Self { files: files.collect(), gpus: 1 }
+        Self { files: files.collect(), gpus: 1, python_path: Vec::new() }
     }
 
     pub fn with(mut self, name: &str, content: &[u8]) -> Self {
@@ -86,6 +87,7 @@ impl Project {
             seed: params.contains_key("seed").then(|| "seed".into()),
             is_compared: true,
             gpus: self.gpus,
+            python_path: self.python_path.clone(),
             ..Inquiry::default()
         };
         let wiring = Arc::new(stoker_trainer::wire(&inquiry, Path::new(TOP), self)?.wiring);

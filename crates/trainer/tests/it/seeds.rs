@@ -19,7 +19,7 @@ fn a_fixed_seed_becomes_the_runs() {
         ("from lightning import seed_everything\nseed_everything(0)".into(), "seed_everything(7)"),
         (
             "for run in range(3): torch.manual_seed(run)".into(),
-            "for run in range(3): torch.manual_seed((run) + 1000 * (7 % 1000000))",
+            "for run in range(3): torch.manual_seed(((run) or 0) + 1000 * (7 % 1000000))",
         ),
         (
             "torch.manual_seed(load('a.yaml')['seed'])\n--- a.yaml\nseed: 1\ndata: {seed: 2}"
@@ -51,9 +51,10 @@ fn an_option_that_seeds_is_used_whatever_it_is_called_and_one_that_does_not_is_n
         argparse(&["'--manualSeed'"], &seeding("manualSeed")).arguments("", "seed=7"),
         "--manualSeed 7"
     );
-    let decoy = argparse(&["'--seed'"], "import torch\nfixed = 2021\ntorch.manual_seed(fixed)")
-        .run("", "seed=7");
-    assert_eq!((&*decoy.arguments, &*decoy.lines[0]), ("--seed 7", "train.py: fixed = 7"));
+    let decoy =
+        argparse(&["'--seed'"], "import torch\nfix_seed = 2021\ntorch.manual_seed(fix_seed)")
+            .run("", "seed=7");
+    assert_eq!((&*decoy.arguments, &*decoy.lines[0]), ("--seed 7", "train.py: fix_seed = 7"));
 }
 
 #[test]
@@ -156,4 +157,31 @@ fn chance_gives_way_to_the_runs_seed_and_never_to_one_seed_for_every_batch() {
     );
     let lines = seeded("for batch in batches:\n    torch.manual_seed(int(time.time()))");
     assert!(lines[1].contains("getrandbits"), "{lines:?}");
+}
+
+#[test]
+fn a_setting_that_also_seeds_keeps_its_value() {
+    let source = "import torch\ntorch.manual_seed(args.batch_size)";
+    assert_eq!(
+        argparse(&["'--batch_size', type=int, default=8"], source).lines("", "seed=7"),
+        ["train.py: torch.manual_seed(((args.batch_size) or 0) + 1000 * (7 % 1000000))"]
+    );
+    assert_eq!(
+        seeded("WIDTH = 64\ntorch.manual_seed(WIDTH)"),
+        ["torch.manual_seed(((WIDTH) or 0) + 1000 * (7 % 1000000))"]
+    );
+}
+
+#[test]
+fn installed_packages_on_the_path_are_not_edited() {
+    let edited = |folder: &str, more: &str| {
+        let library = format!("--- {folder}/fit.py\nimport torch\ntorch.manual_seed(3)");
+        let mut project =
+            Project::of(&format!("import torch, fit\ntorch.manual_seed(1)\n{library}{more}"));
+        project.python_path = vec![folder.into()];
+        Vec::from_iter(project.run("", "seed=7").copies.into_keys())
+    };
+    assert_eq!(edited("lib", ""), ["lib/fit.py", "train.py"]);
+    assert_eq!(edited("lib", "\n--- lib/fit-1.0.dist-info/RECORD\nfit.py,,"), ["train.py"]);
+    assert_eq!(edited("opt/site-packages", ""), ["train.py"]);
 }
