@@ -12,4 +12,3 @@ mod overtaken;
 pub use backends::{Recovery, backend_for};
 pub use ending::Ending;
 pub use event_loop::EventLoop;
-pub use overtaken::Overtaken;

@@ -31,7 +31,7 @@ impl Overtaken {
         Ok(Self { runs: others })
     }
 
-    pub(crate) fn keys(&self) -> Vec<RunKey> {
+    pub fn keys(&self) -> Vec<RunKey> {
         self.runs.iter().map(|own| own.key).collect()
     }
 
@@ -52,6 +52,14 @@ impl Overtaken {
             format!("{runs} had begun before your edit, and will be done again")
         }))
     }
+}
+
+/// A first look, which reads nothing from the store.
+pub fn may_be_overtaken(StoredRun { run, status, .. }: &StoredRun) -> bool {
+    let codes = status.attempt().zip(run.recipe.frozen.as_ref());
+    codes.is_some_and(|(then, now)| {
+        status.revision() > 0 || *then.code_fingerprint != *now.fingerprint
+    })
 }
 
 /// The newest launch that has asked for a run decides. Returns how many are queued again.

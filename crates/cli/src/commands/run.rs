@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use stoker_engine::{Overtaken, Recovery, backend_for};
+use stoker_engine::backend_for;
 use stoker_model::{Options, Run, RunId, count};
 use stoker_operations::run::{Rerun, overlaps, submit};
 use stoker_provenance::Provenance;
@@ -110,7 +110,6 @@ impl Args {
         let runner = Runner::start(&store, detach)?;
         let again = if rerun { Rerun::Yes } else { Rerun::No };
         let launch = submit(&store, &sweep, &plan, &options, again, &runner.identity)?;
-        redo_late_results(&store, &done)?;
         tell_of_cancelled(&cancelled);
         overlaps(&store, launch)?.iter().for_each(|other| warn_of_other_options(&options, other));
         let shared = plan.shared.iter().map(|(_, experiment)| experiment.clone()).collect();
@@ -119,14 +118,6 @@ impl Args {
             .finish(&store, &[launch], vec![backend], provenance)?
             .conclude(&store, &shared, self.json))
     }
-}
-
-/// Another launcher may have finished runs with its older code since those that are `done` were checked.
-fn redo_late_results(store: &Store, done: &HashSet<RunId>) -> Result<()> {
-    let late = store.keys_of(store.done_ids()?.difference(done).copied())?;
-    let overtaken = Overtaken::among(store, &store.runs_with_keys(&late)?)?;
-    overtaken.settle(store, &Recovery::default())?.inspect(|note| note!("{note}"));
-    Ok(())
 }
 
 /// Whoever compares versions knows of the changes, and has asked for those runs.

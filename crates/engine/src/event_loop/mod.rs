@@ -19,7 +19,7 @@ use stoker_store::{Launch, Store};
 use crate::backends::Recovery;
 use crate::ending::Ending;
 use crate::making::{DoneTurn, MakerSchedule, RunMaker};
-use crate::overtaken::Overtaken;
+use crate::overtaken::{Overtaken, may_be_overtaken};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -74,10 +74,17 @@ impl<'a> EventLoop<'a> {
         &mut self,
         Launch { key, options, .. }: Launch,
         mut backend: AnyBackend,
-        runs: Vec<StoredRun>,
+        mut runs: Vec<StoredRun>,
     ) -> Result<()> {
         let owns_attempts = matches!(backend, AnyBackend::Executor(_));
         self.events.push_back(Event::Opened { launch: key, options, owns_attempts });
+        // Some may have ended since the command looked for results that are out of date.
+        let settled = self.settle_overtaken(runs.iter().filter(|own| may_be_overtaken(own)))?;
+        for own in &mut runs {
+            if let Some(now) = settled.iter().find(|now| now.key == own.key) {
+                own.status = now.status.clone();
+            }
+        }
         let mut batch = batch(self.store, runs, self.store.unmade_by(key)?)?;
         if !batch.unmade.is_empty() || !self.store.studies(key)?.is_empty() {
             let maker = RunMaker::new(self.store.layout(), key)?;
@@ -157,17 +164,25 @@ impl<'a> EventLoop<'a> {
     /// The launcher never hears of a result that an edit has overtaken, so no run starts from it.
     fn follow_amended(&mut self, keys: &[RunKey]) -> Result<()> {
         let mut runs = self.store.runs_with_keys(keys)?;
-        let overtaken = Overtaken::among(self.store, &runs)?;
-        let late = overtaken.keys();
+        let settled = self.settle_overtaken(&runs)?;
+        runs.retain(|own| settled.iter().all(|now| now.key != own.key));
+        // A run can be queued again only once its job has left, which is a further change.
+        runs.extend(settled.into_iter().filter(|own| own.status.task().is_none()));
+        self.events.extend(runs.into_iter().map(|own| Event::Changed(own.key, Some(own.status))));
+        Ok(())
+    }
+
+    /// Returns those of the runs that an edit has overtaken, as they are afterwards.
+    fn settle_overtaken<'r>(
+        &mut self,
+        runs: impl IntoIterator<Item = &'r StoredRun>,
+    ) -> Result<Vec<StoredRun>> {
+        let overtaken = Overtaken::among(self.store, runs)?;
+        let keys = overtaken.keys();
         if let Some(note) = overtaken.settle(self.store, &self.recovery)? {
             (self.report)(Report::Note(note));
         }
-        runs.retain(|own| !late.contains(&own.key));
-        // A run can be queued again only once its job has left, which is a further change.
-        let settled = self.store.runs_with_keys(&late)?.into_iter();
-        runs.extend(settled.filter(|own| own.status.task().is_none()));
-        self.events.extend(runs.into_iter().map(|own| Event::Changed(own.key, Some(own.status))));
-        Ok(())
+        Ok(self.store.runs_with_keys(&keys)?)
     }
 
     /// Handles events until none is left. Tells whether they led to any action.
