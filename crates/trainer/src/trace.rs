@@ -37,6 +37,15 @@ pub struct Traced<'p> {
     pub names: Vec<&'p str>,
     /// The outermost call that has passed it as an argument.
     pub call: Option<&'p Call<'p>>,
+    /// The arguments that have carried it, innermost first.
+    pub arguments: Vec<Argument<'p>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Argument<'p> {
+    pub function: &'p str,
+    pub parameter: &'p str,
+    pub value: Node<'p>,
 }
 
 impl<'p> Program<'p> {
@@ -47,6 +56,7 @@ impl<'p> Program<'p> {
             seen: HashSet::new(),
             names: Vec::new(),
             call: None,
+            arguments: Vec::new(),
             found: Vec::new(),
         };
         trace.follow(node, None);
@@ -154,12 +164,14 @@ struct Trace<'p> {
     seen: HashSet<*const Expr>,
     names: Vec<&'p str>,
     call: Option<&'p Call<'p>>,
+    arguments: Vec<Argument<'p>>,
     found: Vec<Traced<'p>>,
 }
 
 impl<'p> Trace<'p> {
     fn add(&mut self, origin: Origin<'p>) {
-        self.found.push(Traced { origin, names: self.names.clone(), call: self.call });
+        let (names, arguments) = (self.names.clone(), self.arguments.clone());
+        self.found.push(Traced { origin, names, call: self.call, arguments });
     }
 
     fn follow(&mut self, node: Node<'p>, binding: Option<&'p Binding<'p>>) {
@@ -279,7 +291,11 @@ impl<'p> Trace<'p> {
         for (call, passed) in calls.into_iter().take(MOST_STEPS) {
             self.call = Some(call);
             match passed {
-                Passed::Value(node) => self.follow(node, None),
+                Passed::Value(value) => {
+                    self.arguments.push(Argument { function: call.name, parameter: name, value });
+                    self.follow(value, None);
+                    self.arguments.pop();
+                }
                 Passed::Nothing if default.is_some() => {
                     default.into_iter().for_each(|own| self.follow(own, None))
                 }

@@ -64,9 +64,9 @@ impl<'a> Modules<'a> {
         let levels = first.ancestors().position(has_git).unwrap_or(0).min(MOST_LEVELS_UP);
         let above = first.ancestors().take(levels + 1).chain([cwd]);
         let usual = above.flat_map(|folder| [folder.to_owned(), folder.join("src")]);
-        let given = python_path.iter().map(|folder| cwd.join(folder));
-        let others = given.chain(usual).filter_map(|folder| root_at(files, &folder));
-        let roots = files.real(first).into_iter().chain(others).collect();
+        let given = python_path.iter().filter_map(|folder| root_at(files, &cwd.join(folder)));
+        let roots = [first.to_owned()].into_iter().chain(given).chain(usual);
+        let roots = roots.filter_map(|folder| files.real(&folder)).collect();
         let (all, packages, known, listings) = Default::default();
         Self { files, all, packages, roots, known, listings }
     }

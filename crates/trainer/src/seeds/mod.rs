@@ -13,7 +13,7 @@ use ruff_text_size::Ranged;
 use stoker_model::{Edit, Key, Shape, is_among, listed};
 
 use self::origins::{
-    SLOT, is_chance, is_drawn, is_fixed, is_more_than_a_seed, is_repeated, origins,
+    SLOT, is_chance, is_drawn, is_fixed, is_more_than_a_seed, is_repeated, origins, seed_argument,
 };
 use self::sinks::{Library, Sink};
 use self::split::Purpose;
@@ -87,7 +87,7 @@ impl<'p> Seeder<'_, 'p, '_> {
     fn wire_sink(&mut self, (sink, traces): &Seeding<'p>) {
         let has_option = traces.iter().any(|own| matches!(own.origin, Origin::Option(_)));
         let mut follows = sink.seed.is_none() && sink.takes_runs_seed;
-        let mut is_shifted = false;
+        let mut shifted = Vec::new();
         for traced in traces {
             let site = traced.call.unwrap_or(sink.call);
             match (&traced.origin, split::purpose(self.program, sink, site, &traced.names)) {
@@ -96,7 +96,7 @@ impl<'p> Seeder<'_, 'p, '_> {
                     follows = true
                 }
                 (origin, Purpose::Training) if is_more_than_a_seed(origin, self.key) => {
-                    is_shifted = true
+                    shifted.push(seed_argument(traced))
                 }
                 (Origin::Place(place), Purpose::Training) if is_fixed(place) => {
                     self.replace(sink, place);
@@ -113,9 +113,13 @@ impl<'p> Seeder<'_, 'p, '_> {
                 _ => {}
             }
         }
-        if let Some(node) = sink.seed.filter(|_| is_shifted && !follows) {
-            self.shift(node);
-        }
+        let is_shifted = !shifted.is_empty();
+        // A function that seeds may have other callers, whose seeds are to stay as they are.
+        let is_shared = shifted.len() < traces.len();
+        let nodes = shifted.into_iter().filter_map(|argument| {
+            argument.filter(|_| is_shared).or(sink.seed.filter(|_| !follows))
+        });
+        nodes.for_each(|node| self.shift(node));
         let source = |call: &Call| self.program.index.source(call.scope);
         let is_sure =
             |call: &Call| call.condition.is_none_or(|test| has_word(source(call).of(test), "seed"));
@@ -272,8 +276,10 @@ impl<'p> Seeder<'_, 'p, '_> {
 
     /// A program that goes through several seeds, or seeds with a setting, gets as many others in each run.
     fn shift(&mut self, node: Node) {
+        const SHIFT: &str =
+            "(lambda own, by: own + str(by) if isinstance(own, str) else (own or 0) + by)";
         let own = self.program.index.source(node.scope).of(node.expr);
-        let sides = [format!("(({own}) or 0) + 1000 * ("), " % 1000000)".to_owned()];
+        let sides = [format!("{SHIFT}(({own}), 1000 * ("), " % 1000000))".to_owned()];
         self.surround(node, Some(sides), "added to each of the program's own seeds");
     }
 

@@ -8,7 +8,7 @@ use crate::places::Place;
 use crate::program::Program;
 use crate::python::syntax::{last_name, literal};
 use crate::python::{Call, Index, Node};
-use crate::trace::{Origin, Traced};
+use crate::trace::{Argument, Origin, Traced};
 
 pub const SLOT: Slot = Slot { syntax: Syntax::Python, was: Shape::Integer };
 const MOST_DEPTH: usize = 4;
@@ -37,6 +37,7 @@ pub fn origins<'p>(program: &'p Program<'p>, node: Node<'p>, depth: usize) -> Ve
             .map(|own| Traced {
                 names: [&traced.names[..], &own.names].concat(),
                 call: own.call.or(traced.call),
+                arguments: [&traced.arguments[..], &own.arguments].concat(),
                 ..own
             })
             .collect()
@@ -47,18 +48,27 @@ pub fn origins<'p>(program: &'p Program<'p>, node: Node<'p>, depth: usize) -> Ve
 /// Whether it is a loop, or a value such as `--run` or `N` whose name does not say that it is a seed.
 /// The program may use that for more, so it must keep its value.
 pub fn is_more_than_a_seed(origin: &Origin, key: &str) -> bool {
-    let says_seed = |name: &str| {
-        is_alike(name, key)
-            || ["seed", "rand", "rng"].iter().any(|own| name.to_lowercase().contains(own))
-    };
+    let is_seed = |name: &str| is_alike(name, key) || says_seed(name);
     match origin {
         Origin::Loop => true,
-        Origin::Option(option) => !option.names().chain([&*option.dest]).any(says_seed),
-        Origin::Place(place) => {
-            !place.path.is_empty() && !place.path.iter().copied().any(says_seed)
+        Origin::Option(option) => !option.names().chain([&*option.dest]).any(is_seed),
+        Origin::Place(Place { path, slot, .. }) => {
+            matches!(slot.was, Shape::Integer | Shape::Text)
+                && !path.is_empty()
+                && !path.iter().copied().any(is_seed)
         }
         Origin::Computed(_) => false,
     }
+}
+
+/// The outermost argument in which a value is nothing but a seed, as in `set_seed(args.run)`.
+pub fn seed_argument<'p>(traced: &Traced<'p>) -> Option<Node<'p>> {
+    let is_seed = |own: &&Argument| says_seed(own.parameter) || says_seed(own.function);
+    traced.arguments.iter().take_while(is_seed).last().map(|own| own.value)
+}
+
+fn says_seed(name: &str) -> bool {
+    name == "s" || ["seed", "rand", "rng"].iter().any(|own| name.to_lowercase().contains(own))
 }
 
 /// Whether it is a number in the program's code.

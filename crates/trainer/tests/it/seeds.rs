@@ -7,6 +7,11 @@ fn seeded(source: &str) -> Vec<String> {
     lines.iter().map(|line| line.replace("train.py: ", "")).collect()
 }
 
+fn shifted(own: &str) -> String {
+    let shift = "lambda own, by: own + str(by) if isinstance(own, str) else (own or 0) + by";
+    format!("({shift})(({own}), 1000 * (7 % 1000000))")
+}
+
 #[test]
 fn a_fixed_seed_becomes_the_runs() {
     let helper = "def fix(seed=1):\n    torch.manual_seed(seed)\n";
@@ -19,7 +24,7 @@ fn a_fixed_seed_becomes_the_runs() {
         ("from lightning import seed_everything\nseed_everything(0)".into(), "seed_everything(7)"),
         (
             "for run in range(3): torch.manual_seed(run)".into(),
-            "for run in range(3): torch.manual_seed(((run) or 0) + 1000 * (7 % 1000000))",
+            &format!("for run in range(3): torch.manual_seed({})", shifted("run")),
         ),
         (
             "torch.manual_seed(load('a.yaml')['seed'])\n--- a.yaml\nseed: 1\ndata: {seed: 2}"
@@ -47,6 +52,7 @@ fn an_option_that_seeds_is_used_whatever_it_is_called_and_one_that_does_not_is_n
         argparse(&["'--seed', default=1"], &seeding("seed")).arguments("", "seed=7"),
         "--seed 7"
     );
+    assert_eq!(argparse(&["'-s'"], &seeding("s")).arguments("", "seed=7"), "-s 7");
     assert_eq!(
         argparse(&["'--manualSeed'"], &seeding("manualSeed")).arguments("", "seed=7"),
         "--manualSeed 7"
@@ -164,11 +170,24 @@ fn a_setting_that_also_seeds_keeps_its_value() {
     let source = "import torch\ntorch.manual_seed(args.batch_size)";
     assert_eq!(
         argparse(&["'--batch_size', type=int, default=8"], source).lines("", "seed=7"),
-        ["train.py: torch.manual_seed(((args.batch_size) or 0) + 1000 * (7 % 1000000))"]
+        [format!("train.py: torch.manual_seed({})", shifted("args.batch_size"))]
     );
     assert_eq!(
         seeded("WIDTH = 64\ntorch.manual_seed(WIDTH)"),
-        ["torch.manual_seed(((WIDTH) or 0) + 1000 * (7 % 1000000))"]
+        [format!("torch.manual_seed({})", shifted("WIDTH"))]
+    );
+}
+
+#[test]
+fn each_caller_of_a_function_that_seeds_gets_what_suits_it() {
+    let helper =
+        "def fix(seed):\n    torch.manual_seed(seed)\n    torch.cuda.manual_seed(seed)\nRUN = 1";
+    let run = format!("fix({})", shifted("RUN"));
+    assert_eq!(seeded(&format!("{helper}\nfix(42)\nfix(RUN)")), ["fix(7)", &run]);
+    let split = "def split_data():\n    fix(0)\n    return torch.randperm(9)\nsplit_data()";
+    assert_eq!(
+        seeded(&format!("{helper}\n{split}\nfix(RUN)")),
+        ["return ((torch.randperm(9)), fix(7))[0]", &run]
     );
 }
 
