@@ -50,7 +50,7 @@ impl Choice<'_> {
                 if let Some(real) = real.filter(|own| !self.root.join(own).starts_with(self.store))
                 {
                     // The link decides which file that is, so it is a source even if git ignores it.
-                    more.extend(links.above(name).map(Into::into).into_iter().chain([real]));
+                    more.extend(links.on_the_way(name).into_iter().chain([real]));
                 }
             }
             names.extend(more);

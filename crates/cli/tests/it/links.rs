@@ -87,13 +87,16 @@ fn a_commit_is_compared_on_data_that_has_been_moved_behind_a_link() {
 
 #[test]
 fn an_ignored_link_that_is_moved_changes_no_frozen_run() {
-    let sandbox = Sandbox::new();
-    sandbox.write("v1/train.sh", "echo v1 >> ../seen");
-    sandbox.write("v2/train.sh", "echo v2 >> ../seen");
-    sandbox.shell("git init -q; echo current > .gitignore; ln -s v1 current");
-    sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
-    sandbox.shell("ln -sfn v2 current");
-    sandbox.stoker("rerun t --same-code").exits(0);
-    sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
-    assert_eq!(sandbox.read("../seen"), "v1\nv1\nv2\n");
+    for moved in ["current", "stable"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("v1/train.sh", "echo v1 >> ../seen");
+        sandbox.write("v2/train.sh", "echo v2 >> ../seen");
+        sandbox.write(".gitignore", "current\nstable");
+        sandbox.shell("git init -q; ln -s v1 stable; ln -s stable current");
+        sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
+        sandbox.shell(&format!("ln -sfn v2 {moved}"));
+        sandbox.stoker("rerun t --same-code").exits(0);
+        sandbox.stoker("run --name t -- sh current/train.sh").exits(0);
+        assert_eq!(sandbox.read("../seen"), "v1\nv1\nv2\n");
+    }
 }
