@@ -6,6 +6,7 @@
 mod backends;
 mod ending;
 mod event_loop;
+mod later_code;
 mod making;
 mod overtaken;
 

@@ -3,10 +3,10 @@
 //! Only at its end is it known what a run has read, and so whether the edit has made it out of date.
 
 use stoker_backend::Result;
-use stoker_model::{Plan, Run, RunId, RunKey, State, StoredRun, count};
+use stoker_model::{Code, Plan, Recipe, Run, RunId, RunKey, State, StoredRun, count};
 use stoker_query::refresh_metrics;
 use stoker_store::{Store, Transaction};
-use stoker_version::Outdated;
+use stoker_version::{Outdated, Versions};
 
 use crate::backends::Recovery;
 
@@ -17,15 +17,18 @@ pub struct Overtaken {
 
 impl Overtaken {
     pub fn among<'r>(store: &Store, runs: impl IntoIterator<Item = &'r StoredRun>) -> Result<Self> {
-        let mut others = Vec::new();
+        let (mut others, mut versions) = (Vec::new(), Versions::new(store));
         for stored in runs {
-            if stored.status.state() != State::Cancelled && has_other_code(store, stored)? {
+            if stored.status.state() != State::Cancelled
+                && let Some(code) = other_code(store, stored)?
+                && !differs_only_in_data(&mut versions, stored, code)?
+            {
                 others.push(stored.clone());
             }
         }
         if !others.is_empty() {
             let asked = Vec::from_iter(others.iter().map(|own| Run::clone(&own.run)));
-            let outdated = Outdated::among(store, &asked)?.ids;
+            let outdated = Outdated::as_read(store, others.clone(), &asked)?.ids;
             others.retain(|own| outdated.contains(&own.run.id));
         }
         Ok(Self { runs: others })
@@ -90,10 +93,18 @@ fn keep_or_redo(store: &Transaction, keys: &[RunKey]) -> Result<usize> {
     Ok(redone)
 }
 
-/// Whether a run's last attempt had another snapshot than its next one would have.
-fn has_other_code(store: &Store, StoredRun { key, run, status }: &StoredRun) -> Result<bool> {
-    let Some(frozen) = &run.recipe.frozen else { return Ok(false) };
-    Ok(store.code(*key, status)?.is_some_and(|code| code.snapshot != frozen.snapshot))
+/// That of a run's last attempt, if its next one would have another snapshot.
+fn other_code(store: &Store, StoredRun { key, run, status }: &StoredRun) -> Result<Option<Code>> {
+    let Some(frozen) = &run.recipe.frozen else { return Ok(None) };
+    Ok(store.code(*key, status)?.filter(|code| code.snapshot != frozen.snapshot))
+}
+
+/// Whether a run would be just as out of date with the code that it has had. The next `run` sees to that.
+fn differs_only_in_data(versions: &mut Versions, stored: &StoredRun, had: Code) -> Result<bool> {
+    let recipe = Recipe { frozen: Some(had.into()), ..Recipe::clone(&stored.run.recipe) };
+    let data =
+        versions.changes(stored, &Run { recipe: recipe.into(), ..Run::clone(&stored.run) })?;
+    Ok(!data.0.is_empty() && data == versions.changes(stored, &stored.run)?)
 }
 
 fn comes_from(run: &Run, id: RunId) -> bool {

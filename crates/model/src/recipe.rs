@@ -109,6 +109,11 @@ pub struct Wandb {
 }
 
 impl Recipe {
+    /// The name of the snapshot that it is frozen to.
+    pub fn snapshot(&self) -> Option<&str> {
+        self.frozen.as_ref()?.snapshot.as_deref()
+    }
+
     /// The recipe as it defines its runs. `None` if it has no login.
     pub fn without_logins(&self) -> Option<Self> {
         let rule: Rule = &stoker_secrets::without_logins;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use stoker_backend::Result;
-use stoker_model::{LaunchKey, Liveness, Plan, Run, RunKey, Study};
+use stoker_model::{LaunchKey, Liveness, Plan, RunKey};
 use stoker_plan::Sweep;
 use stoker_query::stored_sweep;
 use stoker_store::Transaction;
@@ -32,15 +32,21 @@ impl Takeover<'_> {
                 }
                 runs.retain(|key| !taken.contains(key));
                 self.store.set_request(earlier.key, &runs)?;
-            } else if is_same_sweep && !self.plan.studies.is_empty() {
-                self.end_outdated_searches(earlier.key)?;
+            } else if is_same_sweep && self.outdates(earlier.key)? {
+                // A live launcher would spend the rest of its budget on the old code.
+                self.close_what_is_planned_anew(earlier.key)?;
             }
         }
         Ok(())
     }
 
-    fn study(&self, experiment: &str) -> Option<&Study> {
-        self.plan.studies.iter().find(|own| *own.experiment == *experiment)
+    fn outdates(&self, earlier: LaunchKey) -> Result<bool> {
+        let old = stored_sweep(self.store, earlier)?;
+        let [old, new] = [&old, self.sweep].map(|sweep| {
+            let codes = sweep.recipes().filter_map(|own| own.frozen.as_ref());
+            HashSet::<_>::from_iter(codes.map(|own| &own.fingerprint))
+        });
+        Ok(!self.plan.outdated.is_empty() || !old.is_subset(&new))
     }
 
     fn close_what_is_planned_anew(&self, earlier: LaunchKey) -> Result<()> {
@@ -48,30 +54,10 @@ impl Takeover<'_> {
         let planned = HashSet::<_>::from_iter(planned);
         for unmade in self.store.unmade_by(earlier)? {
             if planned.contains(&(unmade.parent, &unmade.experiment))
-                || unmade.is_search() && self.study(&unmade.experiment).is_some()
+                || unmade.is_search()
+                    && self.plan.studies.iter().any(|own| own.experiment == unmade.experiment)
             {
                 self.store.close_unmade(earlier, &unmade)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A live launcher would spend the rest of its budget on the old code, and replace the new results.
-    fn end_outdated_searches(&self, earlier: LaunchKey) -> Result<()> {
-        let code_of = |sweep: &Sweep, study| -> Result<_> {
-            Ok(sweep.design(study)?.recipe().frozen.as_ref().map(|own| own.fingerprint.clone()))
-        };
-        let studies = self.store.studies(earlier)?;
-        for search in self.store.unmade_by(earlier)?.into_iter().filter(|own| own.is_search()) {
-            let old = studies.iter().find(|own| own.experiment == search.experiment);
-            let Some((old, new)) = old.zip(self.study(&search.experiment)) else { continue };
-            let is_outdated = |run: &Run| {
-                run.experiment == search.experiment && self.plan.outdated.contains(&run.id)
-            };
-            if self.plan.runs.iter().any(is_outdated)
-                || code_of(&stored_sweep(self.store, earlier)?, old)? != code_of(self.sweep, new)?
-            {
-                self.store.close_unmade(earlier, &search)?;
             }
         }
         Ok(())

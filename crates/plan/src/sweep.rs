@@ -283,6 +283,10 @@ impl Sweep {
     }
 
     /// Also those of experiments that have no runs yet.
+    pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        self.experiments.iter().flat_map(|own| [&own.recipe].into_iter().chain(&own.revisions))
+    }
+
     pub fn recipes_mut(&mut self) -> impl Iterator<Item = &mut Recipe> {
         self.experiments
             .iter_mut()

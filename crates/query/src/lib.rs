@@ -24,5 +24,5 @@ pub use queue::{Queue, Queued, newest_launches};
 pub use rejection::rejection;
 pub use searches::searched;
 pub use selector::Selector;
-pub use study::{Group, Member, StudyReader, stored_sweep};
+pub use study::{Group, Member, StudyReader, stored_sweep, sweeps_after};
 pub use tables::{keep_rankable, ranked_tables, tables};

@@ -274,3 +274,9 @@ pub fn stored_sweep(store: &Store, launch: LaunchKey) -> Result<Sweep> {
     let sweep = store.sweep(launch)?.map(|body| serde_json::from_str(&body));
     Ok(sweep.transpose().map_err(StoreError::from)?.unwrap_or_default())
 }
+
+/// The other sweeps that have been asked for since a launch began.
+pub fn sweeps_after(store: &Store, launch: LaunchKey) -> Result<Vec<Sweep>> {
+    let read = |body: &String| Ok(serde_json::from_str(body).map_err(StoreError::from)?);
+    store.sweeps_after(launch)?.iter().map(read).collect()
+}

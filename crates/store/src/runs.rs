@@ -235,10 +235,6 @@ impl Transaction<'_> {
             };
             let sql = "UPDATE runs SET experiment = ?, recipe = ?, params = ?, inputs = ?, lineage = ? WHERE key = ?";
             self.execute(sql, params![run.experiment, recipe, params, inputs, lineage, key])?;
-            if recipe != old_recipe {
-                // A launcher that has the run takes its new limits.
-                self.apply(key, RunEvent::Amended)?;
-            }
             if name != run.experiment {
                 self.add_alias(run.id, &name)?;
             }
@@ -258,6 +254,10 @@ impl Transaction<'_> {
             };
             if self.apply(key, event)?.is_some() {
                 if rerun { &mut replaced } else { &mut requeued }.push(key);
+            }
+            if recipe != old_recipe {
+                // A launcher that has the run takes its new limits and code, also if it had seen it end.
+                self.apply(key, RunEvent::Amended)?;
             }
             keys.push(key);
         }

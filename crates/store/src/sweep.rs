@@ -14,6 +14,13 @@ impl Store {
             "SELECT body FROM launches JOIN sweeps ON sweeps.key = sweep WHERE launches.key = ?";
         Ok(self.query(sql, [launch], |row| Ok(row.get(0)?))?.pop())
     }
+
+    /// The other sweeps that have been asked for since this launch began.
+    pub fn sweeps_after(&self, launch: LaunchKey) -> Result<Vec<String>> {
+        let sql = "SELECT body FROM sweeps WHERE key IN (SELECT sweep FROM launches WHERE key > ?1) \
+                   AND key IS NOT (SELECT sweep FROM launches WHERE key = ?1)";
+        self.query(sql, [launch], |row| Ok(row.get(0)?))
+    }
 }
 
 impl Transaction<'_> {

@@ -43,9 +43,13 @@ impl Outdated {
     }
 
     pub fn among(store: &Store, planned: &[Run]) -> Result<Self> {
-        let by_id = HashMap::<RunId, &Run>::from_iter(planned.iter().map(|run| (run.id, run)));
         let keys = store.keys_of(planned.iter().map(|run| run.id))?;
-        let mut stored = store.runs_with_keys(&keys)?;
+        Self::as_read(store, store.runs_with_keys(&keys)?, planned)
+    }
+
+    /// It goes by `stored`, whatever has become of those runs since they were read.
+    pub fn as_read(store: &Store, mut stored: Vec<StoredRun>, planned: &[Run]) -> Result<Self> {
+        let by_id = HashMap::<RunId, &Run>::from_iter(planned.iter().map(|run| (run.id, run)));
         stored.retain(|StoredRun { status, .. }| {
             status.state() != State::Running
                 && status.outcome().is_some()

@@ -91,6 +91,57 @@ fn no_run_starts_from_a_result_that_an_edit_has_overtaken() {
 }
 
 #[test]
+fn the_old_launcher_never_puts_its_code_back() {
+    for (rest, flags) in [
+        ("search: {x: {int: [1, 9000]}}\ncount: 4", "--name other"),
+        ("grid: {x: [1, 2]}\nseeds: auto", "--seeds 3"),
+        ("grid: {x: [1, 2]}\nseeds: auto", "--seeds 3 --name other"),
+    ] {
+        let sandbox = Sandbox::new();
+        let old = begin(&sandbox, rest, "");
+        write_trainer(&sandbox, 2);
+        run_again(&sandbox, &format!("-j 1 {flags}")).wait().exits(0);
+        old.wait().exits(0);
+        let is_new = |run: &&Value| run["metrics"]["loss"].as_f64().is_some_and(|own| own >= 2.0);
+        let new = sandbox.json("ls").iter().filter(is_new).count();
+        let done = sandbox.read("../seen").matches('2').count();
+        assert_eq!([new, done], [if rest.contains("search") { 4 } else { 6 }; 2], "{flags}");
+    }
+}
+
+#[test]
+fn a_run_that_the_old_launcher_has_finished_is_done_again_with_the_new_code() {
+    let sandbox = Sandbox::new();
+    let write = |loss| {
+        let wait =
+            "[ $2 = 1 ] || { echo $$ > ../started; until [ -e ../go ]; do sleep 0.02; done; }";
+        sandbox.write("t.sh", format!("{wait}; echo {loss} >> ../seen; echo loss {loss}.$2"));
+    };
+    write(1);
+    let old = sandbox.launch(&format!("{HEAD}\n{GRID}"), "-j 1");
+    sandbox.pid_in("../started");
+    write(2);
+    sandbox.stoker("run sweep.yaml -j 1 --detach").exits(0);
+    sandbox.write("../go", "");
+    old.wait().exits(0);
+    sandbox.stoker("wait").exits(0);
+    assert_eq!(levels(&sandbox), [2, 2, 2]);
+    assert_eq!(sandbox.sorted_lines("../seen"), ["1", "1", "2", "2", "2"]);
+}
+
+#[test]
+fn the_best_point_is_evaluated_only_with_the_new_code() {
+    let sandbox = Sandbox::new();
+    let evaluation = "{name: b, after: a, top: 1, command: 'sh b.sh', style: none}";
+    sandbox.write("b.sh", "echo old >> ../seen; echo loss 0");
+    let old = begin(&sandbox, &format!("experiments: [{{name: a, {GRID}}}, {evaluation}]"), "");
+    sandbox.write("b.sh", "echo new >> ../seen; echo loss 0");
+    run_again(&sandbox, "").wait().exits(0);
+    old.wait().exits(0);
+    assert_eq!(sandbox.read("../seen"), "1\n1\n1\nnew\n");
+}
+
+#[test]
 fn so_it_is_on_slurm() {
     let Some(cluster) = Cluster::start("") else { return };
     begin(&cluster, GRID, "--on slurm").kill();

@@ -11,6 +11,7 @@ use stoker_store::Transaction;
 use stoker_version::{Outdated, reuse_results};
 
 use super::{EventLoop, batch};
+use crate::later_code::LaterCode;
 use crate::making::{Answer, Turn};
 use crate::overtaken::Overtaken;
 
@@ -135,6 +136,8 @@ fn add_to_request(
     let mut request = IndexSet::<RunKey>::from_iter(store.request(launch)?);
     let known = request.len();
     request.extend(stored);
+    let later = LaterCode::since(store, launch)?.among(store, &plan.runs)?;
+    request.extend(later.iter().map(|own| own.key));
     let mut asked_before = Vec::new();
     for run in &plan.runs {
         let found = store.find(run.id)?.filter(|(key, _)| request.contains(key));
@@ -146,7 +149,8 @@ fn add_to_request(
     }
     // To ask for a run a second time would queue it again, if it has failed since the first. That is
     // right only for one that the launch has adopted, and that has other code.
-    let again = Overtaken::among(store, &asked_before)?.keys();
+    let is_own = |own: &&StoredRun| later.iter().all(|other| other.key != own.key);
+    let again = Overtaken::among(store, asked_before.iter().filter(is_own))?.keys();
     let asked_before = asked_before.iter().filter(|own| !again.contains(&own.key));
     let asked_before = HashSet::<_>::from_iter(asked_before.map(|own| own.run.id));
     let old = plan.runs.extract_if(.., |run| asked_before.contains(&run.id));

@@ -247,8 +247,13 @@ impl<'a> EventLoop<'a> {
 fn batch(store: &Store, runs: Vec<StoredRun>, unmade: Vec<Unmade>) -> Result<Batch> {
     let unended = runs.iter().filter(|stored| !stored.status.state().has_ended());
     let ids = unended.filter_map(|stored| Some(stored.run.parent.as_ref()?.id));
-    let mut parents = HashMap::new();
-    for id in HashSet::<RunId>::from_iter(ids.chain(unmade.iter().filter_map(|own| own.parent))) {
+    let mut ids =
+        HashSet::<RunId>::from_iter(ids.chain(unmade.iter().filter_map(|own| own.parent)));
+    // A newer status may be that of a result which has yet to be checked for edits.
+    let known = runs.iter().filter(|own| ids.remove(&own.run.id));
+    let mut parents =
+        HashMap::from_iter(known.map(|own| (own.run.id, (own.key, own.status.clone()))));
+    for id in ids {
         parents.extend(store.find(id)?.map(|parent| (id, parent)));
     }
     Ok(Batch { runs, unmade, parents, slots: HashMap::new() })

@@ -7,6 +7,7 @@ use std::time::Duration;
 use stoker_backend::Result;
 use stoker_host::now_ms;
 use stoker_model::{DataKey, EarlyStop, Number, RunKey, StopCause, Verdict};
+use stoker_plan::Design;
 use stoker_query::{Member, StudyReader, stored_sweep};
 use stoker_search::{Judgement, Loss, StopRule};
 use stoker_store::Store;
@@ -91,6 +92,8 @@ impl Judge {
                     design.search.is_some(),
                 ) {
                     Judgement::GoesOn(passed) => passed,
+                    // A later command has given it other code, and so other rivals.
+                    Judgement::Stop(_) if !has_code_of(design, member) => f64::INFINITY,
                     Judgement::Stop(_) if wanted.has(store, reader, member)? => f64::INFINITY,
                     Judgement::Stop(Loss { step, value, seeds, better, others, best }) => {
                         let [value, best] = [value, best].map(|own| Number(goal.orient(own)));
@@ -110,6 +113,10 @@ impl Judge {
         self.has_looked = true;
         Ok((losing, ages.into_iter().min()))
     }
+}
+
+fn has_code_of(design: &Design, Member { stored, .. }: &Member) -> bool {
+    stored.run.recipe.snapshot() == design.recipe_for(&stored.run).snapshot()
 }
 
 /// The runs that must reach their end. It reads the store once, and so serves for one turn.

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use stoker_backend::Result;
 use stoker_launcher::Reply;
-use stoker_model::{LaunchKey, RunKey, Unmade};
+use stoker_model::{LaunchKey, Plan, RunKey, Unmade};
 use stoker_plan::{Digests, Sweep};
 use stoker_query::{StudyReader, stored_sweep};
 use stoker_store::{Layout, Store};
 
-use super::answer::Answer;
+use super::answer::{Answer, SearchState};
 use super::follow_up::follow_up;
 use super::judge::Judge;
 use super::search::SearchDriver;
 use super::seeds::SeedDriver;
+use crate::later_code::LaterCode;
 
 pub struct RunMaker {
     /// A connection serves one thread at a time, so this is not the loop's.
@@ -98,7 +99,7 @@ impl RunMaker {
                 Some((reader, search, seeds)) => {
                     let searched = (reader.design.search.is_some())
                         .then(|| search.answer(&example, reader, sweep, store, digests));
-                    match searched {
+                    let answer = match searched {
                         Some(answer) if answer.reply != Reply::Done => answer,
                         // It may yet get points, or runs to start from.
                         answer if unmade.iter().any(leads_here) => Answer {
@@ -107,7 +108,8 @@ impl RunMaker {
                         },
                         Some(answer) if reader.design.auto_seeds.is_none() => answer,
                         _ => seeds.answer(store, (*launch, &example), reader, sweep, digests)?,
-                    }
+                    };
+                    unless_replaced(store, (*launch, &example), reader, answer)?
                 }
                 None => follow_up(store, sweep, asked, digests)?,
             };
@@ -115,4 +117,23 @@ impl RunMaker {
         }
         Ok(turn)
     }
+}
+
+/// Ends a search, or `seeds: auto`, whose results those of newer code have begun to replace.
+fn unless_replaced(
+    store: &Store,
+    (launch, asked): (LaunchKey, &Unmade),
+    reader: &StudyReader,
+    answer: Answer,
+) -> Result<Answer> {
+    let proposed = answer.plans.first().map_or(&[][..], |(_, plan)| &plan.runs);
+    if answer.reply == Reply::Done
+        || !LaterCode::since(store, launch)?.has_replaced(store, reader, proposed)?
+    {
+        return Ok(answer);
+    }
+    let note = format!("`{}` makes no further runs, since some have newer code", asked.experiment);
+    let search = answer.search.map(|own| SearchState { note: Some(note), ..own });
+    let plans = vec![(asked.clone(), Plan::default())];
+    Ok(Answer { plans, search, ..Answer::empty(Reply::Done) })
 }
