@@ -1,5 +1,6 @@
 //! How a command fails.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use stoker_model::Problem;
@@ -60,4 +61,14 @@ impl Failure {
 
 pub fn refuse<T>(message: impl Into<String>, hint: impl Into<String>) -> Result<T> {
     Err(Problem::new(message, hint).into())
+}
+
+/// A number in a run's output is read only if the sweep names it.
+pub fn unknown_metric(name: &str, known: &BTreeSet<String>) -> Problem {
+    let problem = Problem::unknown("metric", name, known.iter().map(String::as_str));
+    let hint = format!(
+        "{} (for another number in the logs, run the sweep again with `--metric NAME`, which repeats no run)",
+        problem.hint
+    );
+    Problem { hint, ..problem }
 }

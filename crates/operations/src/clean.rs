@@ -128,6 +128,8 @@ fn worth_keeping(
         keys.extend(
             complete.chain(results.rows.iter().filter(is_open)).flat_map(|row| &row.members),
         );
+        // The edit that has made a better result out of date may yet be undone.
+        keys.extend(results.best_of_all_versions(count).flat_map(|row| &row.members));
         keys.extend(results.data_sets_without_best().flatten().flat_map(|row| &row.members));
     }
     let ranked = all.iter().filter(|results| results.ranked_rows().next().is_some());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use stoker_backend::Result;
-use stoker_model::{LaunchKey, Liveness, Plan, RunKey};
+use stoker_model::{LaunchKey, Liveness, Plan, RunEvent, RunKey};
 use stoker_plan::Sweep;
 use stoker_query::stored_sweep;
 use stoker_store::Transaction;
@@ -20,6 +20,10 @@ impl Takeover<'_> {
     pub fn carry_out(&self, keys: &[RunKey]) -> Result<()> {
         let options = self.store.launch(self.launch)?.options;
         let taken = HashSet::<&RunKey>::from_iter(keys);
+        for experiment in HashSet::<_>::from_iter(self.plan.runs.iter().map(|run| &run.experiment))
+        {
+            self.go_back_to_results(experiment, &taken)?;
+        }
         let requests = self.store.requests()?.into_iter();
         for (earlier, mut runs) in requests.filter(|(own, _)| own.key != self.launch) {
             // Without a run in common, it is another sweep, whatever its name.
@@ -35,6 +39,23 @@ impl Takeover<'_> {
             } else if is_same_sweep && self.outdates(earlier.key)? {
                 // A live launcher would spend the rest of its budget on the old code.
                 self.close_what_is_planned_anew(earlier.key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Once an edit is undone, the results from before it are the present ones again.
+    fn go_back_to_results(&self, experiment: &str, taken: &HashSet<&RunKey>) -> Result<()> {
+        let all = self.store.origins_of_results(experiment)?;
+        let newest = all.iter().map(|(_, launch, _)| *launch).max();
+        let (own, others): (Vec<_>, Vec<_>) = all.iter().partition(|(key, ..)| taken.contains(key));
+        let versions = HashSet::<_>::from_iter(own.iter().map(|(.., version)| version));
+        if others
+            .iter()
+            .any(|(_, launch, version)| Some(*launch) == newest && !versions.contains(version))
+        {
+            for (key, ..) in own {
+                self.store.apply(*key, RunEvent::Reused(self.launch))?;
             }
         }
         Ok(())

@@ -44,8 +44,24 @@ impl Provenance {
         runs: impl Iterator<Item = RunId>,
     ) -> Result<()> {
         let Some(name) = recipe.revision.as_deref() else { return Ok(()) };
+        self.check_main_branch(recipe, name)?;
         if name != LAST && self.project(recipe)?.0.commit_of(name)?.is_none() {
             named_run(name, runs)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses `main` in a repository that has `master` in its place, and the other way round.
+    fn check_main_branch(&mut self, recipe: &Recipe, name: &str) -> Result<()> {
+        let other = match name {
+            "main" => "master",
+            "master" => "main",
+            _ => return Ok(()),
+        };
+        let (project, _) = self.project(recipe)?;
+        if project.commit_of(name)?.is_none() && project.commit_of(other)?.is_some() {
+            let hint = format!("did you mean `{other}`?");
+            return Err(Problem { hint, ..no_such_revision(name) }.into());
         }
         Ok(())
     }
@@ -58,6 +74,7 @@ impl Provenance {
         present: &Recorded,
     ) -> Result<Code> {
         let name = recipe.revision.as_deref().unwrap_or_default();
+        self.check_main_branch(recipe, name)?;
         let (project, archive) = self.project(recipe)?;
         if let Some(commit) = project.commit_of(name)? {
             return Ok(project.record_commit(commit, &present.snapshot, archive)?);

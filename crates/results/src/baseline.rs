@@ -56,10 +56,15 @@ pub(crate) fn counterparts(
     let differs =
         |key: &Key| baselines.iter().any(|&at| value(at, key) != value(baselines[0], key));
     let data = results.data_keys();
-    let must_agree = |key: &&Key| !free.contains(key) && (data.contains(key) || differs(key));
+    // The effect of an edit shows only between points that differ in nothing else.
+    let is_of_versions = !results.revisions.is_empty() && free.iter().all(|key| **key == *CODE);
+    let must_agree =
+        |key: &&Key| !free.contains(key) && (is_of_versions || data.contains(key) || differs(key));
     let keys = Vec::from_iter(results.keys.iter().filter(must_agree).cloned());
     let values = |at: usize| Vec::from_iter(keys.iter().map(|key| value(at, key)));
-    let pairs = pair(0..results.rows.len(), baselines, values);
+    let is_compared =
+        |&at: &usize| !is_of_versions || results.rows[at].no_rank != Some(NoRank::Outdated);
+    let pairs = pair((0..results.rows.len()).filter(is_compared), baselines, values);
     (keys, pairs)
 }
 

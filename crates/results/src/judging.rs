@@ -4,6 +4,7 @@ use stoker_model::{CODE, Goal, Key};
 
 use crate::contest::Contest;
 use crate::fair_value::fair_value;
+use crate::point::SEED_CARRIER;
 use crate::row::{Column, NoRank, Row};
 use crate::table::Results;
 use crate::verdict::{Finding, OwnSetting, Rival, Verdict};
@@ -104,10 +105,19 @@ impl Results {
         })
     }
 
-    /// A key such as `(seed)` may only tell today's rows from earlier ones, and then names no point.
-    fn keys_of_rivals(&self) -> Vec<Key> {
+    /// The keys that name a point. One such as `(seed)` does so only where no other tells two points apart.
+    pub fn keys_of_rivals(&self) -> Vec<Key> {
         let tells_apart = |key: &&Key| {
-            !key.starts_with('(') || self.varies_within(key, |row| row.is_current().then_some(()))
+            let others = Vec::from_iter(self.keys.iter().filter(|own| own != key).cloned());
+            match &***key {
+                SEED_CARRIER => {
+                    self.varies_within(key, |row| row.is_current().then(|| row.point(&others)))
+                }
+                _ if key.starts_with('(') => {
+                    self.varies_within(key, |row| row.is_current().then_some(()))
+                }
+                _ => true,
+            }
         };
         self.keys.iter().filter(tells_apart).cloned().collect()
     }

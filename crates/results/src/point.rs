@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 use stoker_model::{CODE, Input, Key, Params, Parent, Recipe, Run, Value, without_logins};
 
+/// The key that says how the seed reaches the trainer.
+pub(crate) const SEED_CARRIER: &str = "(seed)";
+
 /// All that defines a run's result, except the value of its seed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Point {
@@ -163,7 +166,7 @@ fn passing(run: &Run) -> Params {
             .cloned()
     }));
     hidden.sort();
-    let entries = [("(seed)", carriers.join(" after ")), ("(hidden)", hidden.join(" "))];
+    let entries = [(SEED_CARRIER, carriers.join(" after ")), ("(hidden)", hidden.join(" "))];
     let present = entries.into_iter().filter(|(_, text)| !text.is_empty());
     present.map(|(key, text)| (key.into(), Value::Text(text.into()))).collect()
 }

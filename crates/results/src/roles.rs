@@ -29,9 +29,10 @@ impl Roles {
 impl Results {
     /// Fills in the roles that the user has left open.
     pub fn roles(&self, mut roles: Roles) -> Roles {
+        let keys = self.keys_of_rivals();
         let free = |roles: &Roles| {
             let taken = roles.keys();
-            Vec::from_iter(self.keys.iter().filter(|key| !taken.contains(key)).cloned())
+            Vec::from_iter(keys.iter().filter(|key| !taken.contains(key)).cloned())
         };
         // No line may be the best among data sets, or among versions.
         let data = self.data_keys();

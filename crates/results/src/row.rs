@@ -265,7 +265,7 @@ impl Row {
         self.searched.map(|own| own.search).or(self.data_set)
     }
 
-    pub(crate) fn values_of(&self, keys: &[Key]) -> Params {
+    pub fn values_of(&self, keys: &[Key]) -> Params {
         keys.iter().filter_map(|key| Some((key.clone(), self.params.get(key)?.clone()))).collect()
     }
 

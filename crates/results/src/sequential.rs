@@ -41,6 +41,11 @@ impl Comparison {
             let std = pairs.std.map(|std| Number(std.0.max(own.rounding(other))));
             test(pairs.mean.0, &[Statistic { std, ..pairs }], PAIRED_SHARE, Some(pairs.n))
         });
+        // A lead that the shared seeds do not show is the luck of the other seeds.
+        let is_denied = own.pairs(other).is_some_and(|pairs| pairs.mean.0 * unpaired.mean <= 0.0);
+        if is_denied && unpaired.is_clear() {
+            return paired;
+        }
         let helps = |paired: &Self| {
             paired.doubt() < unpaired.doubt() && paired.doubt() < 1.0
                 || unpaired.doubt() >= 1.0 && paired.error.size < unpaired.error.size / 2.0
@@ -95,4 +100,19 @@ fn has_enough_seeds(counts: [usize; 2], comparisons: usize) -> bool {
 /// The fewest seeds on each side with which one of so many `comparisons` can be clear.
 pub(crate) fn seeds_needed(comparisons: usize) -> usize {
     (2..).find(|&seeds| has_enough_seeds([seeds; 2], comparisons)).expect("flukes get ever rarer")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::point::Seed;
+
+    #[test]
+    fn two_lucky_seeds_do_not_beat_a_point_that_has_them_too() {
+        let values = |count: u64| {
+            let value = |seed: u64| if seed < 2 { 10.0 } else { 0.0 } + seed as f64 / 100.0;
+            BySeed::from_iter((0..count).map(|seed| (Some(Seed(seed)), value(seed))))
+        };
+        assert!(Comparison::of(&values(2), &values(14), 1).is_none());
+    }
 }

@@ -142,6 +142,18 @@ impl Results {
         })
     }
 
+    /// The `count` best rows, if those of earlier versions had a rank too.
+    pub fn best_of_all_versions(&self, count: usize) -> impl Iterator<Item = &Row> {
+        let goal = self.goal.as_ref().zip(self.goal_column.as_ref());
+        let standings = goal.into_iter().flat_map(|(goal, column)| {
+            self.rows.iter().map(|row| {
+                row.standing(goal, column, |_| matches!(row.no_rank, None | Some(NoRank::Outdated)))
+            })
+        });
+        let order = rank(&Vec::from_iter(standings));
+        Self::first_of(order.into_iter().map(|at| &self.rows[at]), count)
+    }
+
     /// The `count` best rows, or why there is none.
     pub fn best(&self, count: usize) -> Result<impl Iterator<Item = &Row>, Problem> {
         let name = &self.experiment;

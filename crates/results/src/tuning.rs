@@ -199,6 +199,12 @@ impl Results {
 /// Whether the winner has the highest of the tried numbers, or the lowest. Nothing lies below 0.
 fn edge(key: &Key, winner: &Row, tried: &[&Row]) -> Option<bool> {
     let number = |row: &Row| row.params.get(key)?.as_f64();
+    let search = |row: &Row| row.searched.map(|own| own.search);
+    // A search has been free to go further within its range.
+    let mut same_search = tried.iter().filter(|row| search(row) == search(winner));
+    if search(winner).is_some() && same_search.any(|row| number(row) != number(winner)) {
+        return None;
+    }
     let (own, all) = (number(winner)?, tried.iter().filter_map(|row| number(row)));
     match (all.clone().any(|other| other < own), all.clone().any(|other| other > own)) {
         (true, false) => Some(true),

@@ -128,7 +128,7 @@ impl Verdict {
                 format!("{leads}, but all seeds give the same number, so the noise is unknown")
             }
             _ => format!(
-                "{leads}, but the seeds are too few to rule out luck; `seeds: auto` adds more"
+                "{leads}, but the seeds are too few to rule out luck; `--seeds auto` adds more"
             ),
         }
     }
@@ -136,7 +136,7 @@ impl Verdict {
     pub fn against_own_setting(&self) -> Option<String> {
         let OwnSetting { lead, is_clear } = self.own_setting.as_ref()?;
         let has_few_seeds = self.finding == Finding::FewSeeds;
-        let advice = if has_few_seeds { "; `seeds: auto` finds out" } else { "" };
+        let advice = if has_few_seeds { "; `--seeds auto` finds out" } else { "" };
         let (size, metric) = (self.spell(*lead), &self.goal.metric);
         Some(match (*lead > 0.0, is_clear) {
             (false, _) => "the search has found nothing better than your own setting".into(),

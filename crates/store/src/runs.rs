@@ -159,6 +159,17 @@ impl Store {
         Ok(self.query(sql, [], |row| read_id(row, 0))?.into_iter().collect())
     }
 
+    /// Each run of an experiment that has a result, with the launch that has last asked for it and the
+    /// name of its version.
+    pub fn origins_of_results(
+        &self,
+        experiment: &str,
+    ) -> Result<Vec<(RunKey, LaunchKey, Option<String>)>> {
+        let sql = "SELECT key, coalesce(status ->> 'queued_by', 0), status ->> '$.outcome.version' FROM runs \
+                   WHERE experiment = ? AND status ->> 'state' IN ('succeeded', 'stopped')";
+        self.query(sql, [experiment], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+    }
+
     /// Why a run was asked for, oldest first.
     pub fn notes(&self, run: RunKey) -> Result<Vec<String>> {
         self.query("SELECT text FROM notes WHERE run = ? ORDER BY rowid", [run], |row| {

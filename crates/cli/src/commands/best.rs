@@ -160,7 +160,7 @@ fn page(results: &Results, row: &Row, members: &[Member], run: &Run) -> String {
                 .unwrap_or_default(),
         ),
         ("verdict", verdict.filter(|own| own.rival.is_some()).map_or("", Verdict::word).to_owned()),
-        ("params", as_arguments(&row.params)),
+        ("params", as_arguments(&row.values_of(&results.keys_of_rivals()))),
         ("fixed", as_arguments(&results.fixed)),
         ("code", row.code.join(" + ")),
     ];

@@ -1,7 +1,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
 
-use stoker_model::{Mib, Placement, Status, StoredRun};
+use stoker_model::{Liveness, Mib, Placement, Status, StoredRun};
+use stoker_store::Launch;
 
 use crate::args::{SelectArgs, open_store};
 use crate::failure::Result;
@@ -54,10 +55,14 @@ impl Args {
         }
         let ids =
             std::cell::LazyCell::new(|| runs.iter().map(|own| own.run.id).collect::<HashSet<_>>());
-        let unmade = store.unmade()?.into_iter().map(|(_, unmade)| unmade);
-        ui::tell_of_unmade(&Vec::from_iter(
-            unmade.filter(|own| selector.means(own, |id| ids.contains(&id))),
-        ));
+        let mut unmade = store.unmade()?;
+        unmade.retain(|(_, own)| selector.means(own, |id| ids.contains(&id)));
+        let (launches, unmade): (HashSet<_>, Vec<_>) = unmade.into_iter().unzip();
+        ui::tell_of_unmade(&unmade);
+        let is_left = |own: &Launch| own.liveness() == Liveness::Dead;
+        if launches.into_iter().any(|key| store.launch(key).is_ok_and(|own| is_left(&own))) {
+            note!("no launcher is there to make them; `stoker resume` goes on");
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

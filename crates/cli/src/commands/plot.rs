@@ -10,7 +10,7 @@ use stoker_results::{Arrangement, Column, Results, Roles, keep_tables_with};
 
 use crate::args::{SelectArgs, open_store};
 use crate::curves::{Runs, add_unfinished_metrics};
-use crate::failure::{Result, refuse};
+use crate::failure::{Result, refuse, unknown_metric};
 use crate::figure::{Request, STEP};
 use crate::ui::{self, results};
 use crate::wording::LabelArgs;
@@ -130,7 +130,7 @@ impl Args {
             .iter()
             .find(|name| !all.is_empty() && all.iter().all(|own| own.column(name).is_none()))
         {
-            return Err(Problem::unknown("metric", name, known.iter().map(String::as_str)).into());
+            return Err(unknown_metric(name, &known).into());
         }
         all.retain(|own| {
             !own.metrics.is_empty() && self.y.iter().all(|name| own.column(name).is_some())

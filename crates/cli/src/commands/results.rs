@@ -7,7 +7,7 @@ use stoker_results::{Against, Arrangement, Pivot, Results};
 use stoker_store::Store;
 
 use crate::args::{SelectArgs, open_store};
-use crate::failure::{Result, refuse};
+use crate::failure::{Result, refuse, unknown_metric};
 use crate::ui::results::{self, Format, Look, pivot};
 use crate::ui::{self, overview};
 use crate::wording::LabelArgs;
@@ -194,7 +194,7 @@ fn keep_only(names: &[String], all: &mut [Results]) -> Result<()> {
         let known = BTreeSet::from_iter(
             all.iter().flat_map(|results| &results.metrics).map(ToString::to_string),
         );
-        return Err(Problem::unknown("metric", name, known.iter().map(String::as_str)).into());
+        return Err(unknown_metric(name, &known).into());
     }
     for results in all.iter_mut().filter(|_| !names.is_empty()) {
         let kept = Vec::from_iter(names.iter().filter_map(|name| results.column(name).cloned()));

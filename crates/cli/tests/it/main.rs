@@ -23,6 +23,7 @@ mod live;
 mod logging;
 mod moving;
 mod notifying;
+mod one_name;
 mod overtaken;
 mod packing;
 mod pausing;

@@ -92,6 +92,7 @@ fn it_makes_only_what_can_start_and_after_a_kill_resume_goes_on_with_no_file() {
     launcher.kill();
     sandbox.shell("rm sweep.yaml; touch go");
     sandbox.stoker("wait").exits(1).says("`sweep` has yet to make all its runs");
+    sandbox.stoker("ls").exits(0).says("`stoker resume` goes on");
     sandbox.stoker("resume --detach").exits(0);
     sandbox.stoker("wait").exits(0).says("9 runs: 9 succeeded");
     assert_eq!(sandbox.sorted_lines("done").len(), 9);

@@ -52,7 +52,7 @@ fn earlier_runs_without_seeds_have_no_part_in_the_name_of_the_winner() {
         "name: e\ncommand: sh t.sh {mean} x\nstyle: flags\ngoal: min loss\ngrid: {mean: [1, 9]}";
     sandbox.run(sweep, "").exits(0);
     sandbox.run(sweep, "--seeds auto").exits(0);
-    sandbox.stoker("results").says("run since with seeds").says("better: mean=1 beats mean=9 by ");
+    sandbox.stoker("results").says("also run with seeds").says("better: mean=1 beats mean=9 by ");
 }
 
 #[test]

@@ -38,6 +38,8 @@ pub enum RunEvent {
     Kept {
         version: CompactString,
     },
+    /// A launch has asked for its result, and so has gone back to its version.
+    Reused(LaunchKey),
     Cancelled,
     /// It has ended without a result, and its sweep is not to ask for it again.
     Dropped,
@@ -106,6 +108,9 @@ impl Status {
                 self.amend(number, |attempt| attempt.metrics = Some(summary))?
             }
 
+            (RunEvent::Reused(queued_by), State::Succeeded | State::Stopped) => {
+                Self { queued_by, ..self.clone() }
+            }
             (RunEvent::Kept { version }, _) => {
                 let mut next = self.clone();
                 Arc::make_mut(next.last_mut()?).outcome.version = Some(version);

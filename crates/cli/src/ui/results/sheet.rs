@@ -273,7 +273,7 @@ pub fn remarks(row: &Row) -> String {
         NoRank::LostSeeds => "no rank".to_owned(),
         NoRank::Outdated => "out of date".to_owned(),
         NoRank::Outside => "outside the search's ranges".to_owned(),
-        NoRank::Superseded => "no rank: run since with seeds".to_owned(),
+        NoRank::Superseded => "no rank: also run with seeds".to_owned(),
     });
     let own = row.searched.filter(|own| own.is_own_setting).map(|_| "your own setting".to_owned());
     counts.chain(own).chain(no_rank).chain(code).collect::<Vec<_>>().join(", ")
