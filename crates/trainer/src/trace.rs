@@ -10,7 +10,7 @@ use crate::parser::Opt;
 use crate::places::Place;
 use crate::program::Program;
 use crate::python::syntax::{self, last_name, text};
-use crate::python::{Binding, Call, Form, Node, Passed, ScopeKind};
+use crate::python::{Binding, Call, Form, Node, Passed, ScopeId, ScopeKind};
 use crate::start::{concatenations, spellings};
 
 /// Common names are bound in thousands of places, and nothing is learned from following them all.
@@ -43,8 +43,7 @@ pub struct Traced<'p> {
 
 #[derive(Clone, Copy)]
 pub struct Argument<'p> {
-    pub function: &'p str,
-    pub parameter: &'p str,
+    pub function: ScopeId,
     pub value: Node<'p>,
 }
 
@@ -292,7 +291,7 @@ impl<'p> Trace<'p> {
             self.call = Some(call);
             match passed {
                 Passed::Value(value) => {
-                    self.arguments.push(Argument { function: call.name, parameter: name, value });
+                    self.arguments.push(Argument { function: scope, value });
                     self.follow(value, None);
                     self.arguments.pop();
                 }

@@ -96,7 +96,7 @@ impl<'p> Seeder<'_, 'p, '_> {
                     follows = true
                 }
                 (origin, Purpose::Training) if is_more_than_a_seed(origin, self.key) => {
-                    shifted.push(seed_argument(traced))
+                    shifted.push(seed_argument(&self.program.index, traced))
                 }
                 (Origin::Place(place), Purpose::Training) if is_fixed(place) => {
                     self.replace(sink, place);

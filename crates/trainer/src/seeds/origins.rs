@@ -51,9 +51,11 @@ pub fn is_more_than_a_seed(origin: &Origin, key: &str) -> bool {
     let is_seed = |name: &str| is_alike(name, key) || says_seed(name);
     match origin {
         Origin::Loop => true,
-        Origin::Option(option) => !option.names().chain([&*option.dest]).any(is_seed),
+        Origin::Option(option) => {
+            option.dest != "s" && !option.names().chain([&*option.dest]).any(is_seed)
+        }
         Origin::Place(Place { path, slot, .. }) => {
-            matches!(slot.was, Shape::Integer | Shape::Text)
+            !matches!(slot.was, Shape::List | Shape::Tuple)
                 && !path.is_empty()
                 && !path.iter().copied().any(is_seed)
         }
@@ -62,13 +64,18 @@ pub fn is_more_than_a_seed(origin: &Origin, key: &str) -> bool {
 }
 
 /// The outermost argument in which a value is nothing but a seed, as in `set_seed(args.run)`.
-pub fn seed_argument<'p>(traced: &Traced<'p>) -> Option<Node<'p>> {
-    let is_seed = |own: &&Argument| says_seed(own.parameter) || says_seed(own.function);
-    traced.arguments.iter().take_while(is_seed).last().map(|own| own.value)
+pub fn seed_argument<'p>(index: &Index, traced: &Traced<'p>) -> Option<Node<'p>> {
+    const HARMLESS: &str =
+        "int str format print info warn is_available use_deterministic_algorithms";
+    let only_seeds = |own: &&Argument| {
+        let mut calls = index.calls().filter(|call| call.scope == own.function);
+        calls.all(|call| has_word(call.name, "seed seeds") || is_among(call.name, HARMLESS))
+    };
+    traced.arguments.iter().take_while(only_seeds).last().map(|own| own.value)
 }
 
 fn says_seed(name: &str) -> bool {
-    name == "s" || ["seed", "rand", "rng"].iter().any(|own| name.to_lowercase().contains(own))
+    ["seed", "rand", "rng"].iter().any(|own| name.to_lowercase().contains(own))
 }
 
 /// Whether it is a number in the program's code.

@@ -172,10 +172,17 @@ fn a_setting_that_also_seeds_keeps_its_value() {
         argparse(&["'--batch_size', type=int, default=8"], source).lines("", "seed=7"),
         [format!("train.py: torch.manual_seed({})", shifted("args.batch_size"))]
     );
-    assert_eq!(
-        seeded("WIDTH = 64\ntorch.manual_seed(WIDTH)"),
-        [format!("torch.manual_seed({})", shifted("WIDTH"))]
-    );
+    let size = argparse(&["'-s', '--size'"], "import torch\ntorch.manual_seed(args.size)");
+    assert_eq!(size.run("", "seed=7").arguments, "");
+    for value in ["64", "0.3", "'small'"] {
+        assert_eq!(
+            seeded(&format!("WIDTH = {value}\ntorch.manual_seed(WIDTH)")),
+            [format!("torch.manual_seed({})", shifted("WIDTH"))]
+        );
+    }
+    let train = "def run_seed(fold):\n    torch.manual_seed(fold)\n    fit(fold)\nFOLD = 1";
+    let lines = seeded(&format!("{train}\nSEED = 2\nrun_seed(SEED)\nrun_seed(FOLD)"));
+    assert_eq!(lines, ["SEED = 7"]);
 }
 
 #[test]
