@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use stoker_backend::Result;
-use stoker_model::{LaunchKey, Recipe, Run, StoredRun};
+use stoker_model::{LaunchKey, Recipe, Run, RunKey, StoredRun};
 use stoker_plan::Sweep;
 use stoker_query::{StudyReader, sweeps_after};
 use stoker_store::Store;
@@ -14,14 +14,20 @@ use stoker_store::Store;
 use crate::overtaken::Overtaken;
 
 pub struct LaterCode {
+    launch: LaunchKey,
     snapshots: HashSet<String>,
+    /// The launch's own runs, which have had its code until another gave them theirs.
+    own: HashSet<RunKey>,
 }
 
 impl LaterCode {
     pub fn since(store: &Store, launch: LaunchKey) -> Result<Self> {
         let sweeps = sweeps_after(store, launch)?;
         let recipes = sweeps.iter().flat_map(Sweep::recipes);
-        Ok(Self { snapshots: recipes.filter_map(|own| Some(own.snapshot()?.to_owned())).collect() })
+        let snapshots =
+            HashSet::from_iter(recipes.filter_map(|own| Some(own.snapshot()?.to_owned())));
+        let own = if sweeps.is_empty() { Vec::new() } else { store.request(launch)? };
+        Ok(Self { launch, snapshots, own: own.into_iter().collect() })
     }
 
     /// The stored runs that have later code than these would give them.
@@ -60,6 +66,11 @@ impl LaterCode {
 
     fn is_in(&self, stored: &StoredRun, own: &Recipe) -> bool {
         let snapshot = stored.run.recipe.snapshot();
-        snapshot != own.snapshot() && snapshot.is_some_and(|name| self.snapshots.contains(name))
+        // An old result may have the very code that a later command compares with.
+        let is_asked_since =
+            stored.status.queued_by() > self.launch || self.own.contains(&stored.key);
+        is_asked_since
+            && snapshot != own.snapshot()
+            && snapshot.is_some_and(|name| self.snapshots.contains(name))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use stoker_backend::Result;
-use stoker_model::{LaunchKey, Liveness, Plan, RunEvent, RunKey};
+use stoker_model::{LaunchKey, Liveness, Plan, RunEvent, RunKey, Unmade};
 use stoker_plan::Sweep;
 use stoker_query::stored_sweep;
 use stoker_store::Transaction;
@@ -30,15 +30,14 @@ impl Takeover<'_> {
             let is_same_sweep = runs.iter().any(|key| taken.contains(key));
             if earlier.liveness() == Liveness::Dead {
                 // None of it is left for `resume` to do with older options.
-                self.close_what_is_planned_anew(earlier.key)?;
+                self.close_what_is_planned_anew(earlier.key, |_| true)?;
                 if is_same_sweep && earlier.options == options {
                     self.store.hand_on_pools(earlier.key, self.launch)?;
                 }
                 runs.retain(|key| !taken.contains(key));
                 self.store.set_request(earlier.key, &runs)?;
-            } else if is_same_sweep && self.outdates(earlier.key)? {
-                // A live launcher would spend the rest of its budget on the old code.
-                self.close_what_is_planned_anew(earlier.key)?;
+            } else if is_same_sweep {
+                self.take_over_from_old_code(earlier.key)?;
             }
         }
         Ok(())
@@ -61,19 +60,31 @@ impl Takeover<'_> {
         Ok(())
     }
 
-    fn outdates(&self, earlier: LaunchKey) -> Result<bool> {
+    /// A live launcher would spend the rest of its budget on the old code.
+    fn take_over_from_old_code(&self, earlier: LaunchKey) -> Result<()> {
         let old = stored_sweep(self.store, earlier)?;
-        let [old, new] = [&old, self.sweep].map(|sweep| {
-            let codes = sweep.recipes().filter_map(|own| own.frozen.as_ref());
-            HashSet::<_>::from_iter(codes.map(|own| &own.fingerprint))
+        let [old_codes, new_codes] = [&old, self.sweep].map(|sweep| {
+            let working = sweep.recipes().filter(|own| !own.is_of_other_version());
+            HashSet::<_>::from_iter(
+                working.filter_map(|own| Some(&own.frozen.as_ref()?.fingerprint)),
+            )
         });
-        Ok(!self.plan.outdated.is_empty() || !old.is_subset(&new))
+        if self.plan.outdated.is_empty() && old_codes.is_subset(&new_codes) {
+            return Ok(());
+        }
+        // A follow-up of the same name may be another evaluation.
+        let is_repeated = self.sweep.includes(&old);
+        self.close_what_is_planned_anew(earlier, |own| is_repeated || own.is_search())
     }
 
-    fn close_what_is_planned_anew(&self, earlier: LaunchKey) -> Result<()> {
+    fn close_what_is_planned_anew(
+        &self,
+        earlier: LaunchKey,
+        may_close: impl Fn(&Unmade) -> bool,
+    ) -> Result<()> {
         let planned = self.plan.unmade.iter().map(|own| (own.parent, &own.experiment));
         let planned = HashSet::<_>::from_iter(planned);
-        for unmade in self.store.unmade_by(earlier)? {
+        for unmade in self.store.unmade_by(earlier)?.into_iter().filter(may_close) {
             if planned.contains(&(unmade.parent, &unmade.experiment))
                 || unmade.is_search()
                     && self.plan.studies.iter().any(|own| own.experiment == unmade.experiment)

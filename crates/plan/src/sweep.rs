@@ -282,6 +282,16 @@ impl Sweep {
         }
     }
 
+    /// Whether it asks for all that another does, if perhaps with other code.
+    pub fn includes(&self, other: &Self) -> bool {
+        let without_code = |own: &Experiment| {
+            let recipe = Recipe { frozen: None, wiring: None, ..own.recipe.clone() };
+            serde_json::to_value(Experiment { recipe, revisions: Vec::new(), ..own.clone() }).ok()
+        };
+        let own = Vec::from_iter(self.experiments.iter().map(without_code));
+        other.experiments.iter().all(|other| own.contains(&without_code(other)))
+    }
+
     /// Also those of experiments that have no runs yet.
     pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
         self.experiments.iter().flat_map(|own| [&own.recipe].into_iter().chain(&own.revisions))

@@ -142,6 +142,39 @@ fn the_best_point_is_evaluated_only_with_the_new_code() {
 }
 
 #[test]
+fn another_evaluation_of_the_same_name_does_not_replace_the_first() {
+    let sandbox = Sandbox::new();
+    let experiments = |set: &str| {
+        let evaluation =
+            format!("{{name: b, after: a, top: 1, command: 'sh b.sh {set}', style: none}}");
+        format!("experiments: [{{name: a, {GRID}}}, {evaluation}]")
+    };
+    sandbox.write("b.sh", "echo $1 >> ../seen; echo loss 0");
+    let old = begin(&sandbox, &experiments("val"), "");
+    sandbox.write("plot.sh", "true");
+    sandbox.write("sweep.yaml", format!("{HEAD}\n{}", experiments("test")));
+    run_again(&sandbox, "").wait().exits(0);
+    old.wait().exits(0);
+    assert_eq!(sandbox.sorted_lines("../seen"), ["1", "1", "1", "test", "val"]);
+}
+
+#[test]
+fn a_comparison_with_old_code_ends_no_search() {
+    let sandbox = Sandbox::new();
+    let search = "search: {x: {int: [1, 9000]}}\ncount: 4";
+    write_trainer(&sandbox, 0);
+    sandbox.write("../go", "");
+    sandbox.run(&format!("{HEAD}\n{search}"), "").exits(0);
+    sandbox.commit();
+    sandbox.shell("rm ../go ../started");
+    let live = begin(&sandbox, search, "");
+    run_again(&sandbox, "--name other --compare HEAD --set y=1 --count 1 --seeds 1")
+        .wait()
+        .exits(0);
+    live.wait().exits(0).says("4 runs: 4 succeeded");
+}
+
+#[test]
 fn so_it_is_on_slurm() {
     let Some(cluster) = Cluster::start("") else { return };
     begin(&cluster, GRID, "--on slurm").kill();
