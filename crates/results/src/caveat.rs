@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use stoker_model::{Goal, Key, Params, RunId, Value, count, listed};
+use stoker_model::{CODE, Goal, Key, Params, RunId, Value, count, listed};
 
 /// Its name in snake case is public, as the `kind` in JSON.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
@@ -15,6 +15,10 @@ pub enum Caveat {
         version: String,
         earlier: String,
         files: BTreeSet<String>,
+    },
+    /// The sweep has since been run without comparing it with these versions.
+    EarlierComparison {
+        revisions: Vec<Key>,
     },
     /// The ranked rows have read these sources, which have been edited since.
     CodeEdited {
@@ -155,6 +159,12 @@ impl Caveat {
         match self {
             Self::CodeDiffers { version, earlier, files } => {
                 format!("code {version} differs from {earlier} in {}", listed(files))
+            }
+            Self::EarlierComparison { revisions } => {
+                let code = format!("{CODE}={}", revisions.join(","));
+                format!(
+                    "{code} is from an earlier comparison; `stoker rm {name} --where {code}` deletes it"
+                )
             }
             Self::CodeEdited { files } => {
                 format!("the results of `{name}` are from before an edit of {}", listed(files))

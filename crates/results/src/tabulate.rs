@@ -171,6 +171,10 @@ fn table(
     swept.retain(|key| **key != *CODE || results.revisions.is_empty());
     results.caveats.extend(ignored_parameter(&swept, &results.rows));
     results.caveats.extend(generations.caveats());
+    let last = runs.iter().max_by_key(|own| own.status.queued_by());
+    if !results.revisions.is_empty() && last.is_some_and(|own| own.run.recipe.revision.is_none()) {
+        results.caveats.push(Caveat::EarlierComparison { revisions: results.revisions.clone() });
+    }
     results.assign_data_sets();
     results.put_in_order();
     results.caveats.extend(results.caveat_of_data_sets());

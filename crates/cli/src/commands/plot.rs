@@ -93,6 +93,7 @@ impl Args {
         let metrics = self.metrics(&table);
         let roles = table.roles(roles);
         let (mut lines, left_out) = table.lines(&roles)?;
+        roles.x.iter().for_each(|key| keep_axis_numeric(&mut lines, key));
         // A curve has all steps, and not only the selected one.
         lines.caveats.retain(|own| !is_curve || own.kind() != "selected");
         let request = Request {
@@ -180,6 +181,17 @@ fn write(figure: &Figure, path: &Path, format: Format, width: f64) -> Result<()>
     draft.publish()?;
     ui::tell(&ui::clean(&format!("wrote {}", path.display())));
     Ok(())
+}
+
+/// One point without the parameter would turn an axis of numbers into one of names. An ablation needs its base.
+fn keep_axis_numeric(lines: &mut Results, key: &Key) {
+    let values = Vec::from_iter(lines.rows.iter().filter_map(|row| row.params.get(key)));
+    let is_numeric = values.len() > 1 && values.iter().all(|own| own.as_f64().is_some());
+    let lacking = lines.rows.len() - values.len();
+    if is_numeric && lacking > 0 && lines.unchanged_keys.is_none() {
+        lines.rows.retain(|row| row.params.contains_key(key));
+        note!("it leaves out {} where `{key}` was not set", count(lacking, "point"));
+    }
 }
 
 /// A figure has no place for what a table would say beside its numbers.

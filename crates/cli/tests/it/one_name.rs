@@ -31,7 +31,7 @@ fn compared() -> Sandbox {
 #[test]
 fn only_the_compared_point_has_a_difference() {
     let sandbox = compared();
-    sandbox.stoker("results").exits(0).says("-0.200 [-0.200, -0.200]");
+    sandbox.stoker("results").exits(0).says("-0.200 [-0.200, -0.200]").omits("earlier comparison");
     let has_difference = |row: &&Value| row["differences"]["score"].is_object();
     assert_eq!(sandbox.json("results").iter().filter(has_difference).count(), 1);
 }
@@ -47,7 +47,8 @@ fn once_the_edit_is_undone_the_sweep_has_its_ranks_again() {
     let sandbox = compared();
     sandbox.write("t.py", TRAINER);
     sandbox.stoker(&run("--grid lr=0.1,0.3 --seeds 2")).exits(0).says("nothing to do");
-    sandbox.stoker("results").exits(0).omits("before an edit");
+    sandbox.stoker("results").exits(0).omits("before an edit").says("rm t --where code=HEAD");
+    sandbox.stoker("plot --x lr").exits(0).says("where `lr` was not set");
     assert_eq!(sandbox.json("best")[0]["params"]["lr"], json!(0.3));
 }
 
