@@ -107,7 +107,7 @@ fn kills_pauses_removals_and_edits() {
 fn a_project_that_is_moved() {
     let mut study = Study::new("moved project");
     study.campaign.strike(|campaign| {
-        let goal = campaign.runs.min(campaign.done() + 6) * 9 / 10;
+        let goal = (campaign.done() + 4).min(campaign.runs * 9 / 10);
         wait_until("more runs are done", || campaign.done() >= goal);
         // No view can follow a program that the kernel is loading in the very moment of the move.
         campaign.sandbox.shell("rm -f locks/*.held; touch locks/hold");
