@@ -7,6 +7,7 @@ import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -107,7 +108,8 @@ def test_parameters_prefixes_and_protocols_in_place(shell, protocol):
 
 @pytest.mark.slow
 def test_over_4_gib(shell):
-    large = torch.zeros(2**32 + 64, dtype=torch.uint8)
+    # NumPy's zeros take no memory until they are written to.
+    large = torch.from_numpy(np.zeros(2**32 + 64, np.uint8))
     large[-1] = 7
     state = {"module.first": torch.rand(3), "module.large": large, "module.last": torch.rand(5)}
     try:

@@ -12,8 +12,9 @@ from conftest import REPOSITORY
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("finetune")]
 
 FETCH = """
-from transformers import AutoModelForCausalLM
-AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+from huggingface_hub import hf_hub_download
+for name in ["config.json", "generation_config.json", "model.safetensors"]:
+    hf_hub_download("distilbert/distilgpt2", name)
 """
 
 
